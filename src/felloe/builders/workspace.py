@@ -75,11 +75,9 @@ class Workspace:
                 done, total = (int(count.replace(",", "") or 0) for count in counts.group(1, 2))
                 self.fetcher.reporter.progress(done, total, counts[3].split(";")[0])
 
+        variables = {**self.variables(online=online), **(env or {})}
+        run(words, env=variables, log=self.log, cwd=cwd or self.tree, on_line=watch)
+
+    def variables(self, *, online: bool) -> dict[str, str]:
         network = network_variables() if online and not self.fetcher.offline else _NO_NETWORK
-        run(
-            words,
-            env={**network, **self.env, **(env or {})},
-            log=self.log,
-            cwd=cwd or self.tree,
-            on_line=watch,
-        )
+        return {**network, **self.env}

@@ -62,7 +62,7 @@ def run(
     log.write(f"$ {shlex.join(map(redact, argv))}")
     name = Path(argv[0]).name
     tail: deque[str] = deque(maxlen=200)
-    with _supervised(argv, env, cwd) as child:
+    with supervised(argv, env, cwd) as child:
         try:
             for lines in _output(child, timeout):
                 log.write("\n".join(lines))
@@ -111,9 +111,10 @@ def error_excerpt(tail: Sequence[str], most: int = 20) -> list[str]:
 
 
 @contextmanager
-def _supervised(
+def supervised(
     argv: list[str], env: Mapping[str, str], cwd: Path | None
 ) -> Iterator[subprocess.Popen[bytes]]:
+    """A running program. It ends with the block, or with felloe however that ends."""
     quiet = subprocess.DEVNULL
     with subprocess.Popen(
         ["/bin/sh", "-c", _LIFELINE],

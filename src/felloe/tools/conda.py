@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+import struct
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -29,6 +30,7 @@ from felloe.system.report import Reporter
 from felloe.wheels.repair.origins import PACKAGE_RECORDS
 
 _CHANNEL = "conda-forge"
+_DESKTOP = re.compile(r"xorg-|font|alsa-|lcms|giflib|(lib)?(freetype|harfbuzz)|lib(cups|jpeg|png)")
 
 
 class NotOnChannel(MissingError):
@@ -96,9 +98,18 @@ def _index_client() -> rattler.Client:
 
 
 def solve(
-    specs: Sequence[str], platform: Platform, cache: Cache, reporter: Reporter, *, without: Sequence[str] = ()
+    specs: Sequence[str],
+    platform: Platform,
+    cache: Cache,
+    reporter: Reporter,
+    *,
+    without: Sequence[str] = (),
+    headless: bool = False,
 ) -> list[Pin]:
-    """`without` names dependencies of the first spec's package that it can do without."""
+    """`without` names dependencies of the first spec's package that it can do without.
+
+    `headless` leaves out what a JDK needs only for a desktop.
+    """
     # Solving for an old system, not this one, gives pins that serve every machine of a team.
     oldest = {
         "__unix": "0",
@@ -133,6 +144,7 @@ def solve(
                 else "Check the network, or name a mirror as channel_alias in ~/.condarc.",
             ) from None
         else:
+            records = _without_desktop(records, specs) if headless else records
             return sorted(map(_pin, records), key=lambda pin: pin.name)
     raise NotOnChannel(f"conda-forge has no {wanted}:\n{reason[:1500]}", "Choose another version.")
 
@@ -165,6 +177,18 @@ def _solve(
             raise
     # A mirror on S3 answers so for the sharded index that it lacks.
     return attempt(rattler.SourceConfig(sharded_enabled=False))
+
+
+def _without_desktop(
+    records: Sequence[rattler.RepoDataRecord], specs: Sequence[str]
+) -> list[rattler.RepoDataRecord]:
+    by_name = {record.name.normalized: record for record in records}
+    needed = [spec.split()[0] for spec in specs]
+    for name in needed:
+        for other in (spec.split()[0] for spec in by_name[name].depends):
+            if other in by_name and other not in needed and not (name == "openjdk" and _DESKTOP.match(other)):
+                needed.append(other)
+    return [by_name[name] for name in set(needed)]
 
 
 def problem_with(requirement: str) -> str:
@@ -237,6 +261,7 @@ def install(
             f"Cannot install into {prefix}: {error}", "Check that the disk has space."
         ) from None
     _keep_records(prefix)
+    _match_bytecode(prefix)
     remove(scratch)
     remove(prefix / "conda-meta")
 
@@ -250,6 +275,20 @@ def _keep_records(prefix: Path) -> None:
         (folder / "record.json").write_text(json.dumps({**kept, "files": sorted(record.get("files", ()))}))
         if (licences := Path(record["extracted_package_dir"], "info", "licenses")).is_dir():
             shutil.copytree(licences, folder / "info" / "licenses", ignore_dangling_symlinks=True)
+
+
+def _match_bytecode(prefix: Path) -> None:
+    """Give Python's modules the mtimes that their bytecode expects.
+
+    Packaging shifts them, and builds may not write bytecode, so each start would compile them all again.
+    """
+    for cached in prefix.glob("lib/python3.*/**/__pycache__/*.pyc"):
+        source = cached.parent.with_name(f"{cached.name.partition('.')[0]}.py")
+        with cached.open("rb") as file:
+            by_hash, mtime, size = struct.unpack("<4xIII", file.read(16))
+        # A module that has had the prefix written into it is of another size.
+        if not by_hash and source.is_file() and source.stat().st_size == size:
+            os.utime(source, (mtime, mtime))
 
 
 def extract(pin: Pin, file: Path, folder: Path) -> None:

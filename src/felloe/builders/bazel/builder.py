@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -26,6 +27,7 @@ from felloe.builders.bazel.repositories import native_repositories, write_reposi
 from felloe.builders.bazel.request import BazelRequest
 from felloe.builders.bazel.root_module import without_additions
 from felloe.builders.bazel.routes import BazelNeed, describe
+from felloe.builders.bazel.server import serving
 from felloe.builders.bazel.snapshots import portable
 from felloe.builders.bazel.toolchain import TOOLCHAIN_REPOSITORY, write_toolchain_repository
 from felloe.builders.bazel.validation import validate
@@ -44,6 +46,7 @@ from felloe.store.entries import digest
 from felloe.store.pins import Pins
 from felloe.system.mac import Mac
 from felloe.system.process import CommandFailed
+from felloe.system.syntax import text_in
 from felloe.tools.fetcher import Fetcher
 from felloe.tools.needs import Need, Pinned
 from felloe.tools.toolchain.choice import host_toolchain, target_toolchain
@@ -51,6 +54,8 @@ from felloe.versions import version_matches, version_order
 
 # Bazel's exit codes for a remote service that failed.
 _REMOTE_FAILURES = ("32", "34", "39")
+# An empty strategy is Bazel's default, the sandbox.
+_ISOLATING = re.compile(r"""sandbox|remote_executor|strategy=(\w+=)?(docker|["']|$)""", re.MULTILINE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -173,7 +178,11 @@ class BazelBuilder(Pep517Builder):
         write_repositories(workspace, self.dependencies.values(), installed.executable)
         if self.toolchains:
             write_toolchain_repository(
-                repositories / TOOLCHAIN_REPOSITORY, self.toolchains, self.version, workspace
+                repositories / TOOLCHAIN_REPOSITORY,
+                self.toolchains,
+                self.version,
+                workspace,
+                lists_every_file=self._may_isolate_actions(workspace.tree),
             )
         lines = [self.bazelrc, *bazelrc.mode_settings(mode, self.version, workspace.tree)]
         launcher.write_launcher(folder, installed, self._first_lines(workspace.tree), "\n".join(lines))
@@ -250,7 +259,7 @@ class BazelBuilder(Pep517Builder):
         remote = self.options.remote.answering(reporter)
         self._configure(workspace, remote)
         try:
-            with _naming_unfetched():
+            with _naming_unfetched(), serving(workspace):
                 return super().run(workspace)
         except CommandFailed:
             if not (remote and launcher.last_exit_code(workspace.folder) in _REMOTE_FAILURES):
@@ -258,7 +267,8 @@ class BazelBuilder(Pep517Builder):
         finally:
             self._configure(workspace)  # A failed build's folder is kept, but not the credentials.
         reporter.warn("The remote service failed; building here without it.")
-        return super().run(workspace)
+        with serving(workspace):
+            return super().run(workspace)
 
     @property
     def _contents(self) -> dict[str, Repository]:
@@ -270,6 +280,12 @@ class BazelBuilder(Pep517Builder):
 
     def _rc_text(self, tree: Path) -> str:
         return "\n".join([*self._first_lines(tree), self.bazelrc])
+
+    def _may_isolate_actions(self, tree: Path) -> bool:
+        """Whether an action may run where it sees only its declared inputs: on a worker, or in a sandbox."""
+        words = [*rc_files.all_words(self._rc_text(tree), tree), *chain(*self.build.commands)]
+        named = "\n".join([*words, text_in(tree, "setup.py")])
+        return bool(self.options.remote.executor or _ISOLATING.search(named))
 
     def _mode(self, tree: Path) -> Mode:
         return mode_of(tree, self.version, self.bazel.mode, rc_files.build_options(self._rc_text(tree), tree))

@@ -17,6 +17,12 @@ def own_modules(binary: Path) -> dict[str, str]:
     }
 
 
+def install_base_key(binary: Path) -> str:
+    """The name of the folder that it unpacks itself into. A client that carries no files has none."""
+    files = embedded_files(binary, "install_base_key") if zipfile.is_zipfile(binary) else {}
+    return files.get("", b"").decode().strip()
+
+
 def embedded_files(binary: Path, prefix: str) -> dict[str, bytes]:
     """By the rest of their names."""
     try:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from felloe.builders.bazel import releases
 from felloe.builders.bazel.binary import Unusable, behind_launcher, version_of
-from felloe.builders.bazel.install_base import CONDA_USER_ROOT, date_install_base
+from felloe.builders.bazel.install_base import CONDA_USER_ROOT, date_install_base, finish_conda_bazel
 from felloe.builders.bazel.request import BazelRequest
 from felloe.errors import MissingError
 from felloe.platforms import Platform
@@ -96,7 +96,7 @@ def binary_of(choice: PinnedBazel, fetcher: Fetcher) -> Path:
 def install(choice: PinnedBazel, fetcher: Fetcher) -> InstalledBazel:
     packages = [pin for pin in choice.pins if pin.subdir]
     if choice.route == "conda-forge":
-        prefix = fetcher.conda_install("bazel", packages, finish=date_install_base)
+        prefix = fetcher.conda_install("bazel", packages, finish=finish_conda_bazel)
         return InstalledBazel(
             behind_launcher(prefix / "bin" / "bazel"), prefix / CONDA_USER_ROOT, _jdk_in(prefix)
         )

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from felloe.builders.bazel import server
 from felloe.builders.bazel.install import InstalledBazel
 from felloe.system.files import write_script
 
@@ -23,7 +24,6 @@ def write_launcher(folder: Path, bazel: InstalledBazel, before: Sequence[str], b
     write_overrides(folder, [])
     (folder / "profiles").mkdir()
     startup = [
-        "--batch",  # No server, so none to outlive the build, and no need of a loopback interface.
         "--nosystem_rc",
         "--nohome_rc",
         "--noworkspace_rc",  # It is imported, so that the recipe's registries can come before its own.
@@ -36,10 +36,12 @@ def write_launcher(folder: Path, bazel: InstalledBazel, before: Sequence[str], b
         "--host_jvm_args=-XX:TieredStopAtLevel=1",
     ]
     program = shlex.quote(str(bazel.executable))
+    server.write_starter(folder, bazel, startup)
     lines = [
         "#!/bin/sh",
         f'[ "$*" = --version ] && exec {program} --version',
-        f'{program} {shlex.join(startup)} "$@"',
+        *server.choosing_mode(folder),
+        f'{program} $mode {shlex.join(startup)} "$@"',
         "code=$?",
         f"[ -e {folder}/profile.json ] && mv {folder}/profile.json {folder}/profiles/$$.json",
         # Each build links into its execroot the repositories that it needs, whether or not a cache serves it.

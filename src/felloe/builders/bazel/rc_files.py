@@ -34,6 +34,11 @@ def imported_files(text: str, tree: Path) -> list[Path]:
     return [line for line in _lines(text, tree) if isinstance(line, Path)]
 
 
+def all_words(text: str, tree: Path) -> list[str]:
+    """The words of a bazelrc and its imports, for whichever command or config."""
+    return [word for line in _lines(text, tree) if isinstance(line, list) for word in line]
+
+
 def build_options(text: str, tree: Path) -> list[str]:
     """The options that a bazelrc and its imports give every build, in Bazel's order."""
     lines = [line for line in _lines(text, tree) if isinstance(line, list)]

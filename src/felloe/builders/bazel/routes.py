@@ -169,7 +169,11 @@ def _from_conda(wanted: BazelRequest, fetcher: Fetcher) -> tuple[Pin, ...]:
         specs = [f"bazel {near}", f"bazel {as_range(wanted.accepts)}"]
         specs += ["openjdk <22"] if has(wanted.version, Feature.PREFERS_JDK_21) else []
         try:
-            return tuple(conda.solve(specs, wanted.host, fetcher.cache, fetcher.reporter, without=without))
+            return tuple(
+                conda.solve(
+                    specs, wanted.host, fetcher.cache, fetcher.reporter, without=without, headless=True
+                )
+            )
         except conda.NotOnChannel:
             return ()
 

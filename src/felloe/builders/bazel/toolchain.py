@@ -11,18 +11,29 @@ from felloe.platforms import Platform
 from felloe.tools.toolchain.base import Toolchain
 
 TOOLCHAIN_REPOSITORY = "felloe_toolchain"
+_CONTENT_HASH = "content-hash"
 
 
 def write_toolchain_repository(
-    folder: Path, toolchains: Mapping[str, Toolchain], version: str, workspace: Workspace
+    folder: Path,
+    toolchains: Mapping[str, Toolchain],
+    version: str,
+    workspace: Workspace,
+    *,
+    lists_every_file: bool,
 ) -> None:
-    """Each toolchain gets a folder named for its role."""
+    """Each toolchain gets a folder named for its role.
+
+    Its thousands of files, as inputs of each action, cost Bazel more than all its other work. So unless
+    `lists_every_file`, one file with their hash stands for them.
+    """
     for role, toolchain in toolchains.items():
         toolchain.write(folder / role, workspace.needs, workspace.fetcher)
+        (folder / role / _CONTENT_HASH).write_text(toolchain.content_hash(folder / role, workspace.needs))
     write_from_templates(
         folder,
         toolchains=[
-            {key: json.dumps(value) for key, value in _attributes(role, toolchain).items()}
+            {key: json.dumps(value) for key, value in _attributes(role, toolchain, lists_every_file).items()}
             for role, toolchain in toolchains.items()
         ],
         constraints=json.dumps({role: _constraints(it.platform) for role, it in toolchains.items()}),
@@ -37,7 +48,7 @@ def _constraints(platform: Platform) -> list[str]:
     return [f"@platforms//os:{system}", f"@platforms//cpu:{platform.gnu_arch}"]
 
 
-def _attributes(role: str, toolchain: Toolchain) -> dict[str, object]:
+def _attributes(role: str, toolchain: Toolchain, lists_every_file: bool) -> dict[str, object]:
     platform, commands = toolchain.platform, toolchain.commands()
     is_mac = platform.os == "macos"
     return {
@@ -48,7 +59,7 @@ def _attributes(role: str, toolchain: Toolchain) -> dict[str, object]:
         "compile_flags": commands.compile_flags,
         "cxx_flags": commands.cxx_flags,
         "link_flags": commands.link_flags,
-        "compile_files": commands.compile_files,
-        "link_files": commands.link_files,
+        "compile_files": commands.compile_files if lists_every_file else [_CONTENT_HASH],
+        "link_files": commands.link_files if lists_every_file else [_CONTENT_HASH],
         "system_includes": commands.system_includes,
     }

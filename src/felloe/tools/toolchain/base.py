@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from felloe.platforms import Platform
-from felloe.system.files import write_script
+from felloe.store.entries import digest
+from felloe.system.files import sha256_of, write_script
 from felloe.tools.fetcher import Fetcher
 from felloe.tools.needs import Need, PinnedNeeds
 
@@ -31,6 +32,8 @@ class Commands:
     # What a compile and a link read, for a build system that sends them to another machine.
     compile_files: Sequence[str] = ()
     link_files: Sequence[str] = ()
+    # Those of them that felloe writes or edits, for which no pin stands.
+    own_files: Sequence[str] = ()
     # The folders of the headers that it brings, where they lie outside its own.
     system_includes: Sequence[str] = ()
 
@@ -79,6 +82,12 @@ class Toolchain(ABC):
             write_script(root / "bin" / program, f"#!/bin/sh\nroot=${{0%/bin/*}}\n{code}\n")
         for name, folder in self.folders(needs, fetcher).items():
             (root / name).symlink_to(folder)
+
+    def content_hash(self, root: Path, needs: PinnedNeeds) -> str:
+        """A hash that changes with any file that its scripts at `root` run or read."""
+        own = [path for pattern in self.commands().own_files for path in sorted(root.glob(pattern))]
+        hashes = {str(path.relative_to(root)): sha256_of(path) for path in own if path.is_file()}
+        return digest([[needs.pins[need.name] for need in self.needs()], hashes])
 
 
 def placed(flags: Sequence[str], root: str) -> list[str]:

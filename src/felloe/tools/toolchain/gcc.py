@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from felloe.system.files import remove_matches
 from felloe.tools.fetcher import Fetcher
 from felloe.tools.needs import CondaPackages, Need, PinnedNeeds
 from felloe.tools.pythons import sysroot_in, sysroot_spec
@@ -15,6 +16,19 @@ if TYPE_CHECKING:
     from felloe.wheels.repair.origins import Origin
 
 _BINUTILS = ("ar", "ld", "nm", "objcopy", "objdump", "strip")
+# Half of its size, and of no use to a wheel: Objective-C, plugins' headers, the sanitizers that must be in a
+# program from its start, and locales.
+_UNUSED = (
+    "libexec/gcc/*/*/cc1obj*",
+    "lib/gcc/*/*/plugin",
+    *(
+        f"{folder}/lib{name}san[._]*"
+        for folder in ("lib", "*/lib", "lib/gcc/*/*")
+        for name in ("a", "hwa", "l", "t")
+    ),
+    *(f"*/sysroot/usr/{folder}" for folder in ("lib64/locale", "share")),
+    *(f"share/{folder}" for folder in ("info", "locale", "man")),
+)
 
 
 @dataclass(frozen=True)
@@ -90,6 +104,7 @@ class Gcc(Toolchain):
                 *(f"gcc/{triple}/{path}" for path in ("bin/as", "include/**", "sysroot/usr/include/**")),
                 *(f"{home}/{path}" for path in ("include/**", "include-fixed/**")),
             ],
+            own_files=[f"{home}/specs", f"gcc/lib/{ARCHIVE}"],
             link_files=[
                 *both,
                 f"gcc/lib/{ARCHIVE}",
@@ -115,6 +130,7 @@ class Gcc(Toolchain):
 
 
 def _finish(prefix: Path) -> None:
+    remove_matches(prefix, _UNUSED)
     # conda's GCC would write its own folder into the RUNPATH of all that it links.
     for specs in prefix.glob("lib/gcc/*/*/specs"):
         specs.write_text(re.sub(r"%\{!static:-rpath [^}]*\}", "", specs.read_text()))

@@ -62,6 +62,7 @@ class Zig(Toolchain):
                 "libcxx/include/**",
                 "stubs/include/**",
             ],
+            own_files=["stubs/**/*"],
             link_files=[
                 "zig/zig",
                 "zig/lib/*.zig",

@@ -1,0 +1,62 @@
+"""One Bazel server for all of a build step's calls, as a child of felloe's.
+
+The daemon that Bazel starts by itself would outlive a felloe that is killed, and in a container with no init
+`bazel shutdown` waits a minute for its zombie. Wherever this server is not running, calls use `--batch`.
+"""
+
+import shlex
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from felloe.builders.bazel.embedded import install_base_key
+from felloe.builders.bazel.install import InstalledBazel
+from felloe.builders.workspace import Workspace
+from felloe.system.files import write_script
+from felloe.system.process import supervised
+
+_STARTER = "bazel-server"
+_HOME = "output/server"
+# The last file that a server writes as it starts.
+_ADDRESS = f"{_HOME}/server_info.rawproto"
+_START_SECONDS = 600
+
+
+def write_starter(folder: Path, bazel: InstalledBazel, startup: Sequence[str]) -> None:
+    lines = ["#!/bin/sh"]
+    # exec-server must be told the folder that any other command finds by itself.
+    if key := install_base_key(bazel.executable):
+        words = [str(bazel.executable), *startup, f"--install_base={bazel.user_root}/install/{key}"]
+        lines += [
+            f"mkdir -p {folder}/{_HOME}",
+            f"{shlex.join(words)} --max_idle_secs=0 exec-server > {folder}/{_HOME}/jvm.out 2>&1",
+            f"rm -f {folder}/{_ADDRESS}",
+        ]
+    write_script(folder / _STARTER, "\n".join(lines) + "\n")
+
+
+def choosing_mode(folder: Path) -> list[str]:
+    """Lines of shell that set $mode to the startup option for a call with the words in $@.
+
+    A call with startup options of its own needs another server. Should Bazel still start one, as after an
+    edit to an rc file, that one ends once it is idle.
+    """
+    return [
+        "mode=--batch",
+        f"case $1 in -*) ;; *) [ -e {folder}/{_ADDRESS} ] && mode=--max_idle_secs=5 ;; esac",
+    ]
+
+
+@contextmanager
+def serving(workspace: Workspace) -> Iterator[None]:
+    """Without a loopback interface the server ends at once, and the block runs all the same."""
+    address, env = workspace.folder / _ADDRESS, workspace.variables(online=False)
+    deadline = time.monotonic() + _START_SECONDS
+    try:
+        with supervised([str(workspace.folder / _STARTER)], env, workspace.tree) as server:
+            while server.poll() is None and not address.exists() and time.monotonic() < deadline:
+                time.sleep(0.02)
+            yield
+    finally:
+        address.unlink(missing_ok=True)
