@@ -19,9 +19,9 @@ from felloe.pipeline.steps.patch import Tree
 from felloe.recipe.rendering import PLACEHOLDERS
 from felloe.system.files import fingerprint, remove
 from felloe.system.process import capture
-from felloe.tools import pythons
 from felloe.tools.git import git_for
 from felloe.tools.needs import Pinned, PinnedNeeds, package_files
+from felloe.tools.target_headers import python_headers
 from felloe.tools.toolchain.choice import system_compiler
 
 
@@ -86,7 +86,7 @@ def provision(inputs: BuildInputs, job: Job) -> Provisioned:
     fetcher, needs, folder = job.fetcher, inputs.needs, job.work
     installed = {name: need.install(needs.pins[name], fetcher) for name, need in needs.needs.items()}
     python, tools = needs.folder("python", fetcher), installed.get("tools")
-    include = pythons.headers_in(installed.get("python-headers") or python, inputs.python)
+    include = python_headers(needs, inputs.python, fetcher)
     machine = job.machine(
         tools=str(tools or ""),
         libraries=str(installed.get("libraries", "")),

@@ -1,0 +1,28 @@
+"""The headers of the target's Python, for a build that another platform's Python runs."""
+
+import shutil
+from pathlib import Path
+
+from felloe.tools.fetcher import Fetcher
+from felloe.tools.needs import PinnedNeeds
+from felloe.tools.pythons import headers_in
+
+_VERSION_HEADER = "patchlevel.h"
+
+
+def python_headers(needs: PinnedNeeds, version: str, fetcher: Fetcher) -> Path:
+    """A channel's platforms may be at different micro versions of Python, which share one ABI.
+
+    A project may ask for headers of exactly the interpreter's version, so they are given that number.
+    """
+    own = headers_in(needs.folder("python", fetcher), version)
+    if "python-headers" not in needs.needs:
+        return own
+    targets = headers_in(needs.folder("python-headers", fetcher), version)
+
+    def make(folder: Path) -> None:
+        copy = shutil.copytree(targets, folder / "include" / targets.name)
+        shutil.copyfile(own / _VERSION_HEADER, copy / _VERSION_HEADER)
+
+    inputs = [needs.pins["python"], needs.pins["python-headers"]]
+    return headers_in(fetcher.store.ensure("python-headers", inputs, make).path, version)
