@@ -1,6 +1,6 @@
 """Which cells may start beside those that are running, and with how many jobs each."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from felloe.builders.registry import uses_every_core
 from felloe.pipeline.graph import Node
@@ -9,23 +9,43 @@ from felloe.system.host import Host
 
 
 def to_start(
-    ready: Sequence[Node], running: Mapping[Node, int], host: Host, jobs: int | None
+    ready: Sequence[Node],
+    running: Mapping[Node, int],
+    host: Host,
+    jobs: int | None,
+    followers: Collection[Node] = (),
 ) -> dict[Node, int]:
-    """The cells that fit into the cores and memory that are free. `jobs` stands in for the cores."""
-    busy = set(map(_lane, running))
-    lanes: dict[object, Node] = {}
-    for node in ready:
-        if _lane(node) not in busy:
-            lanes.setdefault(_lane(node), node)
+    """The cells that fit into the cores and memory that are free. `jobs` stands in for the cores.
+
+    `followers` have little to compile, since another Python of theirs has been built, and files of their own.
+    """
+    lanes: dict[object, list[Node]] = {}
+    for node in (*running, *ready):
+        lane = lanes.setdefault(_lane(node), [])
+        if not lane or (node in followers and lane[0] in followers and other_pythons(node, lane[:1])):
+            lane.append(node)
+    wanting = [node for lane in lanes.values() for node in lane if node not in running]
     cores, chosen = jobs or host.cores, dict(running)
-    share = max(1, cores // max(1, len(lanes) + len(running)))
-    for node in lanes.values():
+    share = max(1, cores // max(1, len(wanting) + len(running)))
+    for node in wanting:
         most = jobs or default_jobs(node.plan, host)
-        trial = {**chosen, node: most if uses_every_core(node.plan.spec) else min(most, share)}
+        takes_all = uses_every_core(node.plan.spec) and node not in followers
+        trial = {**chosen, node: most if takes_all else min(most, share)}
+        # Followers may crowd the cores, or the odd one out would run alone. `jobs` is a firm limit.
+        room = cores * 2 if not jobs and all(it in followers for it in trial) else cores
         memory = sum(_memory_mb(*item) for item in trial.items())
-        if not chosen or (sum(trial.values()) <= cores and memory <= host.memory_mb):
+        if not chosen or (sum(trial.values()) <= room and memory <= host.memory_mb):
             chosen = trial
     return {node: count for node, count in chosen.items() if node not in running}
+
+
+def other_pythons(node: Node, nodes: Collection[Node]) -> list[Node]:
+    """Those of the cells that differ from this one in their Python alone."""
+
+    def apart_from_python(it: Node) -> object:
+        return it.plan.loaded.path, it.plan.cell.release, it.plan.cell.parameters, it.plan.cell.platform
+
+    return [it for it in nodes if apart_from_python(it) == apart_from_python(node)]
 
 
 def _lane(node: Node) -> object:

@@ -1,5 +1,6 @@
 """One command's work on a graph of cells."""
 
+import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -15,7 +16,7 @@ from felloe.pipeline.needs import needs_of
 from felloe.pipeline.plan import Plan, make_plan
 from felloe.pipeline.products import Product, product_of
 from felloe.pipeline.runner import Artifact, CellRunner, Claim, StepRecord
-from felloe.pipeline.schedule import to_start
+from felloe.pipeline.schedule import other_pythons, to_start
 from felloe.recipe.cell import Cell
 from felloe.recipe.loader import LoadedRecipe
 from felloe.recipe.model import Purpose
@@ -26,6 +27,7 @@ from felloe.tools.fetcher import Fetcher
 
 Work = Callable[[CellRunner], Artifact | None]
 _EVERY_PURPOSE: tuple[Purpose, ...] = ("build", "link", "test")
+_FOR_ONE_PYTHON = re.compile(r"-cp\d+\w*-[^-]+\.whl$")
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,12 @@ class Ending:
     error: FelloeError | None = None
     log: Path | None = None
     proven: ArtifactFile | None = None
+
+    @property
+    def leads_other_pythons(self) -> bool:
+        """Whether it has just compiled what they share, into a wheel that serves none of them."""
+        has_built = any((it.name, it.status) == ("build", "ran") for it in self.steps)
+        return has_built and bool(self.proven and _FOR_ONE_PYTHON.search(self.proven.path.name))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,6 +95,7 @@ class Session:
         for node in waiting:
             needs_of(node.plan)  # A tool that cannot be had is refused before any cell starts.
         total, ended, running = len(waiting), dict[Node, Ending](), dict[Node, int]()
+        followers: set[Node] = set()
 
         def order_for(node: Node, jobs: int | None) -> _Order:
             options = replace(self.options, jobs=jobs, source=self.options.source if node.is_asked else None)
@@ -96,7 +105,7 @@ class Session:
             workers = None
             while waiting or running:
                 ready = [node for node in waiting if not node.edges.keys() & {*waiting, *running}]
-                starting = to_start(ready, running, self.host, self.options.jobs)
+                starting = to_start(ready, running, self.host, self.options.jobs, followers)
                 if blocked := next(((it, error) for it in ready if (error := _blocker(it, ended))), None):
                     node, ending = blocked[0], Ending(error=blocked[1])
                 elif not running and (len(starting) == 1 or not side_by_side):
@@ -106,7 +115,9 @@ class Session:
 
                     workers = workers or stack.enter_context(Workers[Node](self.fetcher.reporter))
                     for node, jobs in starting.items():
-                        workers.start(node, node.plan.spec.name, self._task(node, order_for(node, jobs)))
+                        python = f" {node.plan.cell.python}" if node in followers else ""
+                        label = node.plan.spec.name + python
+                        workers.start(node, label, self._task(node, order_for(node, jobs)))
                     running |= starting
                     waiting = [node for node in waiting if node not in starting]
                     node, result = workers.next_finished(len(ended), total)
@@ -116,6 +127,8 @@ class Session:
                     self.claimed |= claimed
                     del running[node]
                 ended[node], waiting = ending, [it for it in waiting if it is not node]
+                if ending.leads_other_pythons:
+                    followers.update(other_pythons(node, waiting))
                 yield Outcome(**vars(ending), node=node)
 
     def runner(self, plan: Plan, variant: str) -> CellRunner:

@@ -2,11 +2,14 @@
 
 import fcntl
 import os
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 _held: set[int] = set()
+# Cells that run side by side often wait a moment for each other.
+_SILENT_SECONDS = 2
 
 
 def held_descriptors() -> tuple[int, ...]:
@@ -15,7 +18,7 @@ def held_descriptors() -> tuple[int, ...]:
 
 @contextmanager
 def try_lock(path: Path, on_wait: Callable[[str], None] | None = None) -> Iterator[bool]:
-    """Yield whether the lock was free. With `on_wait`, tell it who holds the lock, and wait instead."""
+    """Yield whether the lock was free. With `on_wait`, wait instead, and tell it who is slow to let go."""
     path.parent.mkdir(parents=True, exist_ok=True)
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
     try:
@@ -24,13 +27,21 @@ def try_lock(path: Path, on_wait: Callable[[str], None] | None = None) -> Iterat
             _held.add(descriptor)
         except BlockingIOError:
             if on_wait:
-                on_wait(os.pread(descriptor, 16, 0).decode(errors="replace").strip())
-                fcntl.flock(descriptor, fcntl.LOCK_EX)
+                _wait_for(descriptor, on_wait)
                 _held.add(descriptor)
         yield descriptor in _held
     finally:
         _held.discard(descriptor)
         os.close(descriptor)
+
+
+def _wait_for(descriptor: int, on_wait: Callable[[str], None]) -> None:
+    holder = os.pread(descriptor, 16, 0).decode(errors="replace").strip()
+    (notice := threading.Timer(_SILENT_SECONDS, on_wait, [holder])).start()
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+    finally:
+        notice.cancel()
 
 
 @contextmanager

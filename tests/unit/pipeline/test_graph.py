@@ -6,9 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from felloe.pipeline.artifact import ArtifactFile
 from felloe.pipeline.graph import Graph
 from felloe.pipeline.plan import make_plan
-from felloe.pipeline.schedule import to_start
+from felloe.pipeline.runner import StepRecord
+from felloe.pipeline.schedule import other_pythons, to_start
+from felloe.pipeline.session import Ending
 from felloe.platforms import LINUX_X86_64
 from felloe.recipe.loader import load_recipe
 from felloe.recipe.matrix import Request, expand
@@ -87,6 +90,37 @@ def test_the_pythons_of_a_platform_run_in_a_row():
     first, second = nodes("psycopg2", python="3.13,3.14")
     assert to_start([first, second], {}, host, None) == {first: 8}
     assert to_start([second], {first: 1}, host, None) == {}
+
+
+@pytest.mark.parametrize(
+    ("cores", "memory_mb", "jobs", "expected"),
+    [(2, 16384, None, [1, 1, 1]), (12, 16384, None, [4, 4, 4]), (2, 16384, 1, [1]), (2, 2500, None, [1, 1])],
+)
+def test_once_one_python_is_built_the_others_share_the_machine(cores, memory_mb, jobs, expected):
+    first, *others = nodes("labmaze", python="3.11,3.12,3.13,3.14")
+    host = Host(LINUX_X86_64, cores, memory_mb)
+    assert list(to_start(others, {}, host, jobs, other_pythons(first, others)).values()) == expected
+
+
+def test_cells_that_may_give_a_file_of_one_name_never_run_together():
+    cells = nodes("tensorflow-text", python="3.9,3.10", parameters={"tf": "2.8.0,2.8.4"})
+    started = to_start(cells, {}, Host(LINUX_X86_64, 64, 1 << 20), None, cells)
+    assert list(started) == other_pythons(cells[0], cells) != cells
+
+
+@pytest.mark.parametrize(
+    ("tags", "status", "expected"),
+    [
+        ("cp313-cp313-manylinux2014_x86_64", "ran", True),
+        ("cp314-cp314t-macosx_11_0_arm64", "ran", True),
+        ("cp313-cp313-manylinux2014_x86_64", "cached", False),
+        ("cp39-abi3-manylinux2014_x86_64", "ran", False),
+        ("py3-none-any", "ran", False),
+    ],
+)
+def test_only_a_fresh_build_for_one_python_leads_the_others(tags, status, expected):
+    ending = Ending([StepRecord("build", status, "", 1)], proven=ArtifactFile(Path(f"a-1-{tags}.whl"), ""))
+    assert ending.leads_other_pythons == expected
 
 
 def test_packages_that_all_need_each_other_get_an_order():
