@@ -5,8 +5,9 @@ The daemon that Bazel starts by itself would outlive a felloe that is killed, an
 """
 
 import shlex
+import socket
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -20,13 +21,17 @@ _STARTER = "bazel-server"
 _HOME = "output/server"
 # The last file that a server writes as it starts.
 _ADDRESS = f"{_HOME}/server_info.rawproto"
+_PID = f"{_HOME}/server.pid.txt"
 _START_SECONDS = 600
+_DAEMON_SECONDS = 20
+# A client that gives up on a slow server tries to kill it as the daemon that it is not, and fails.
+_CLIENT_OPTIONS = "--max_idle_secs=5 --connect_timeout_secs=120"
 
 
 def write_starter(folder: Path, bazel: InstalledBazel, startup: Sequence[str]) -> None:
     lines = ["#!/bin/sh"]
     # exec-server must be told the folder that any other command finds by itself.
-    if key := install_base_key(bazel.executable):
+    if _has_loopback() and (key := install_base_key(bazel.executable)):
         words = [str(bazel.executable), *startup, f"--install_base={bazel.user_root}/install/{key}"]
         lines += [
             f"mkdir -p {folder}/{_HOME}",
@@ -37,26 +42,41 @@ def write_starter(folder: Path, bazel: InstalledBazel, startup: Sequence[str]) -
 
 
 def choosing_mode(folder: Path) -> list[str]:
-    """Lines of shell that set $mode to the startup option for a call with the words in $@.
+    """Lines of shell that set $mode to the startup options for a call with the words in $@.
 
     A call with startup options of its own needs another server. Should Bazel still start one, as after an
     edit to an rc file, that one ends once it is idle.
     """
     return [
         "mode=--batch",
-        f"case $1 in -*) ;; *) [ -e {folder}/{_ADDRESS} ] && mode=--max_idle_secs=5 ;; esac",
+        f"case $1 in -*) ;; *) [ -e {folder}/{_ADDRESS} ] && mode='{_CLIENT_OPTIONS}' ;; esac",
     ]
 
 
 @contextmanager
 def serving(workspace: Workspace) -> Iterator[None]:
-    """Without a loopback interface the server ends at once, and the block runs all the same."""
+    """If the server cannot start, the block runs all the same."""
     address, env = workspace.folder / _ADDRESS, workspace.variables(online=False)
-    deadline = time.monotonic() + _START_SECONDS
     try:
         with supervised([str(workspace.folder / _STARTER)], env, workspace.tree) as server:
-            while server.poll() is None and not address.exists() and time.monotonic() < deadline:
-                time.sleep(0.02)
+            _wait_until(lambda: server.poll() is not None or address.exists(), _START_SECONDS)
             yield
+            if server.poll() is not None:  # Bazel may have put a daemon in its place.
+                _wait_until(lambda: not (workspace.folder / _PID).exists(), _DAEMON_SECONDS)
     finally:
         address.unlink(missing_ok=True)
+
+
+def _wait_until(condition: Callable[[], bool], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.02)
+
+
+def _has_loopback() -> bool:
+    """In a bare network namespace a server can listen, and no client can reach it."""
+    try:
+        with socket.create_server(("127.0.0.1", 0)) as own, socket.create_connection(own.getsockname(), 5):
+            return True
+    except OSError:
+        return False

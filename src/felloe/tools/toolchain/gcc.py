@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from felloe.wheels.repair.origins import Origin
 
 _BINUTILS = ("ar", "ld", "nm", "objcopy", "objdump", "strip")
+_LINKER_SCRIPTS = ("sysroot/usr/lib64/libc.so", "sysroot/usr/lib64/libpthread.so")
 # Half of its size, and of no use to a wheel: Objective-C, plugins' headers, the sanitizers that must be in a
 # program from its start, and locales.
 _UNUSED = (
@@ -104,7 +105,11 @@ class Gcc(Toolchain):
                 *(f"gcc/{triple}/{path}" for path in ("bin/as", "include/**", "sysroot/usr/include/**")),
                 *(f"{home}/{path}" for path in ("include/**", "include-fixed/**")),
             ],
-            own_files=[f"{home}/specs", f"gcc/lib/{ARCHIVE}"],
+            own_files=[
+                f"{home}/specs",
+                f"gcc/lib/{ARCHIVE}",
+                *(f"gcc/{triple}/{it}" for it in _LINKER_SCRIPTS),
+            ],
             link_files=[
                 *both,
                 f"gcc/lib/{ARCHIVE}",
@@ -134,4 +139,7 @@ def _finish(prefix: Path) -> None:
     # conda's GCC would write its own folder into the RUNPATH of all that it links.
     for specs in prefix.glob("lib/gcc/*/*/specs"):
         specs.write_text(re.sub(r"%\{!static:-rpath [^}]*\}", "", specs.read_text()))
+    # "=" is the sysroot. In a sandbox of symlinks, ld cannot tell by itself that these scripts lie in it.
+    for script in (path for name in _LINKER_SCRIPTS for path in prefix.glob(f"*/{name}")):
+        script.write_text(re.sub(r" (/(usr/)?lib64/)", r" =\1", script.read_text()))
     make_archive(next(prefix.glob("bin/*-conda-linux-gnu-gcc")), prefix / "lib" / ARCHIVE)
