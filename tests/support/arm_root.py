@@ -13,7 +13,7 @@ from tests.support.isolation import UNSHARE
 from tests.support.services import debian_package, private_apt
 
 BAZEL = "/usr/local/bin/bazel"
-_PACKAGES = "base-files bash bazel-bootstrap coreutils dash findutils grep libc-bin mawk python3-venv sed"
+_PACKAGES = "base-files bash bazel-bootstrap coreutils dash findutils git grep libc-bin mawk python3-venv sed"
 # The first 20 bytes of an aarch64 program or library, and the bits of them that count.
 _MAGIC = r"\x7fELF\x02\x01\x01" + r"\x00" * 9 + r"\x02\x00\xb7\x00"
 _MASK = r"\xff" * 7 + r"\x00" + r"\xff" * 8 + r"\xfe\xff\xff\xff"
