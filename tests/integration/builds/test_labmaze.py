@@ -77,9 +77,8 @@ def test_every_platform_from_one_command():
     }
     felloe("check", "--strict", "dist")
 
-    without_qemu = felloe(
-        "build", "labmaze", "--python=3.13", "--platform=aarch64", env={"PATH": "/nonexistent"}
-    )
+    words = ["--python=3.13", "--platform=aarch64", "--out=unproven"]
+    without_qemu = felloe("build", "labmaze", *words, env={"PATH": "/nonexistent"})
     assert "Inspected, not run" in without_qemu.out
     assert "apt-get install qemu-user-static" in without_qemu.out
 

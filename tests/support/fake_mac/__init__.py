@@ -6,6 +6,7 @@ machine, and CoreFoundation, for which felloe's stubs stand.
 Nothing here can run a Mach-O file; as_mac.py and xcrun.py say what stands in where one would run.
 """
 
+import re
 import shutil
 import sys
 from dataclasses import dataclass
@@ -84,7 +85,9 @@ def _make_sdk(sdk, fetcher):
     shutil.copytree(parts["stubs"] / "include", sdk / "usr/include", dirs_exist_ok=True)
     shutil.copytree(parts["stubs"] / "frameworks", sdk / "System/Library/Frameworks")
     (sdk / "usr/lib").mkdir()
-    shutil.copy(libc / "darwin/libSystem.tbd", sdk / "usr/lib")
+    # This ld64 ignores a stub that lists an architecture newer than itself.
+    system = re.sub(r",\s+arm64e\.\w+-\w+", "", (libc / "darwin/libSystem.tbd").read_text())
+    (sdk / "usr/lib/libSystem.tbd").write_text(system)
     shutil.copy(parts["stubs"] / "system-cxx.tbd", sdk / "usr/lib/libc++.tbd")
     for part in ("m", "pthread", "dl"):
         (sdk / f"usr/lib/lib{part}.tbd").symlink_to("libSystem.tbd")
