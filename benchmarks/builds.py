@@ -9,22 +9,22 @@ import tempfile
 import time
 from pathlib import Path
 
-from felloe.system.files import remove
+from felloe.system.files import remove, walk_files
 from tests.support.cli import ROOT, environment
-from tests.support.isolation import cache_with_downloads
 from tests.support.services import buildbox_executor, nginx_cache
 
 INVOKE = [Path(sys.executable).with_name("invoke"), "--search-root", ROOT]
 ROUNDS = 3
+FOUR_PYTHONS = "3.11,3.12,3.13,3.14"
 
-# As one would type them, in a tree and an environment that are ready: setup.py, calling Bazel with
-# the same bazelrc. With `server`, Bazel runs as it does by default: one JVM for both of setup.py's calls.
+# As one would type it, in a tree and an environment that are ready: setup.py, calling Bazel with the same
+# bazelrc. Bazel runs as it does by default, with one server for both calls and no tuning of its JVM.
 BY_HAND = """
 import pathlib, shutil, subprocess, sys, time
-if sys.argv[1] == "server":
-    script = pathlib.Path(shutil.which("bazel"))
-    tuning = "--host_jvm_args=-XX:TieredStopAtLevel=1"
-    script.write_text(script.read_text().replace("--batch", "").replace(tuning, ""))
+script = pathlib.Path(shutil.which("bazel"))
+for ours in ("--batch", "--host_jvm_args=-XX:TieredStopAtLevel=1"):
+    assert ours in script.read_text()
+    script.write_text(script.read_text().replace(ours, ""))
 start = time.monotonic()
 subprocess.run([sys.executable, "setup.py", "bdist_wheel"], check=True, capture_output=True)
 print("seconds", time.monotonic() - start)
@@ -52,18 +52,27 @@ def forget_results(folder):
         for path in folder.glob(f"cache/store/{step}-*"):
             remove(path)
     remove(folder / "cache/bazel/actions")
+    remove(folder / "cache/ccache")
 
 
-def by_hand(folder, mode):
+def afresh(folder, *words, python="3.13"):
     forget_results(folder)
-    command = shlex.join(["python", "-c", BY_HAND, mode])
+    return build(folder, *words, python=python)
+
+
+def by_hand(folder):
+    forget_results(folder)
+    command = shlex.join(["python", "-c", BY_HAND])
     output = timed(folder, "shell", "labmaze", "--python", "3.13", "--command", command)[1]
     return float(output.rpartition("seconds")[2])
 
 
-def cold(folder):
-    forget_results(folder)
-    return build(folder, "--until", "repair")[0]
+def step_seconds(artifact):
+    return {step["name"]: round(step["seconds"], 1) for step in artifact["steps"]}
+
+
+def medians(rounds):
+    return map(statistics.median, zip(*rounds, strict=True))
 
 
 def report(name, ours, theirs, against, unit="s"):
@@ -72,37 +81,55 @@ def report(name, ours, theirs, against, unit="s"):
     )
 
 
-def main(folder):
-    cache_with_downloads(folder / "cache")
-    first = build(folder)[1]
+def from_an_empty_cache(folder):
+    rounds = []
+    for _ in range(ROUNDS):
+        remove(folder / "cache")
+        remove(folder / "felloe.lock")
+        empty, first = build(folder)
+        size = sum(status.st_size for _, status in walk_files(folder / "cache"))
+        present, second = afresh(folder)
+        rounds.append((empty, present))
+    report("from an empty cache", *medians(rounds), "with tools present")
+    print(f"  steps: {step_seconds(first)}\n  with tools present: {step_seconds(second)}")
+    print(f"the cache after it: {size / 2**30:.2f} GiB")
+
+
+def with_caches(folder):
+    first = afresh(folder)[1]
     pairs = [(build(folder)[0], timed(folder, "--list")[0]) for _ in range(15)]
-    report("repeated build", *map(statistics.median, zip(*pairs, strict=True)), "invoke --list")
-    report(
-        "compiles for 3.12", build(folder, python="3.12")[1]["compiled"], first["compiled"], "for 3.13", " "
-    )
+    report("repeated build", *medians(pairs), "invoke --list")
+    second = build(folder, python="3.12")[1]
+    report("compiles for 3.12", second["compiled"], first["compiled"], "for 3.13", " ")
+    print(f"  steps: {step_seconds(second)}")
 
-    rounds = [(cold(folder), by_hand(folder, "same"), by_hand(folder, "server")) for _ in range(ROUNDS)]
-    ours, same, server = map(statistics.median, zip(*rounds, strict=True))
-    report("cold build, to the repaired wheel", ours, same, "the same commands by hand")
-    report("", ours, server, "by hand, with Bazel's server and JVM defaults")
 
-    def remotely(name, *flags):
-        forget_results(folder)
-        artifact = build(folder, *flags)[1]
-        seconds = sum(step["seconds"] for step in artifact["steps"] if step["name"] == "build")
+def cold(folder):
+    rounds = [(afresh(folder, "--until", "repair")[0], by_hand(folder)) for _ in range(ROUNDS)]
+    report("cold build, to the repaired wheel", *medians(rounds), "by hand, with Bazel's server")
+    timed(folder, "build", "labmaze", "--python", FOUR_PYTHONS, "--until", "provision")
+    rounds = [(afresh(folder, python=FOUR_PYTHONS)[0], afresh(folder)[0]) for _ in range(ROUNDS)]
+    report("four Pythons", *medians(rounds), "one")
+
+
+def with_remote_services(folder):
+    def build_step(*flags):
+        artifact = afresh(folder, *flags)[1]
         counts = f"{artifact['compiled']} compiles, {artifact['compiled_remotely']} remote"
-        return name, seconds, counts
+        return step_seconds(artifact)["build"], counts
 
-    _, local, _ = remotely("local")
+    local, _ = build_step()
     with nginx_cache(folder / "nginx") as cache, buildbox_executor(folder / "worker") as executor:
-        for name, seconds, counts in (
-            remotely("build step, empty remote cache", "--remote-cache", cache),
-            remotely("build step, warm remote cache", "--remote-cache", cache),
-            remotely("build step, remote executor", "--remote-executor", executor),
+        for name, *flags in (
+            ("empty remote cache", "--remote-cache", cache),
+            ("warm remote cache", "--remote-cache", cache),
+            ("remote executor", "--remote-executor", executor),
         ):
-            report(name, seconds, local, f"a local build step; {counts}")
+            seconds, counts = build_step(*flags)
+            report(f"build step, {name}", seconds, local, f"a local build step; {counts}")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch))
+        for part in (from_an_empty_cache, with_caches, cold, with_remote_services):
+            part(Path(scratch))
