@@ -131,6 +131,7 @@ def main():
                 f"{ratio:.0f}x faster ({theirs.wall / ours.wall:.0f}x by wall time); target {speed}x",
             ),
             (ours.megabytes < memory, f"{ours.megabytes:.0f} MB; target under {memory}"),
+            (larger.megabytes < 300, f"{larger.megabytes:.0f} MB on {SCALE}x the wheel; target under 300"),
             (growth <= SCALE, f"{growth:.1f}x the time on {SCALE}x the wheel; target linear"),
         ):
             met.append(is_met)
