@@ -159,6 +159,7 @@ def test_missing_debian_packages_make_one_line(empty_cache, tmp_path, monkeypatc
     assert not list(empty_cache.glob("downloads/*"))
 
 
+@pytest.mark.slow
 def test_another_recipes_build_starts_the_bootstrap(tiny, mirror, monkeypatch):
     """The engine is the real one. The `bazel` recipe is a fake, of a release that nobody has."""
     version = f"4.99.{time.time_ns()}"

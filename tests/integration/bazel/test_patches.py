@@ -77,6 +77,7 @@ def test_the_uuid_patch_matches_the_releases_that_have_the_flag(source_423, embe
         ("zlib-fdopen.toml", "zutil.c", "fdopen"),
     ],
 )
+@pytest.mark.slow
 def test_a_zlib_patch_cures_its_fault(embedded_tools, tmp_path, name, file, error):
     def compile_by(tree):
         (build_file,) = tree.glob("third_party/zlib/BUILD*")

@@ -184,7 +184,9 @@ def sample_of_keys():
     return [key for key in keys if key not in conditions] + random.Random(13).sample(conditions, 8)
 
 
-@pytest.mark.parametrize("with_bazel", [False, True], ids=["plain", "bazel"])
+@pytest.mark.parametrize(
+    "with_bazel", [pytest.param(False, marks=pytest.mark.slow), True], ids=["plain", "bazel"]
+)
 def test_a_cached_build_equals_a_fresh_one(tmp_path, with_bazel):
     builds = Builds(tmp_path)
     keys = [key for key in sample_of_keys() if (key[0][0] in ("bazel", "compiler")) == with_bazel]

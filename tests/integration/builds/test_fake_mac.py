@@ -96,6 +96,7 @@ def test_the_tensorflow_stand_in(mac, tf, bazel, tensorflow):
     assert_no_action_needs_xcode(mac, *words, target="//oss_scripts/pip_package:build_pip_package")
 
 
+@pytest.mark.slow
 def test_minimum_macos_reaches_the_wheel_and_a_binary_that_needs_more_fails(mac, tmp_path):
     tiny = Tiny(tmp_path)
     tiny.append(tiny.toml, '[compiler]\nminimum_macos = "13.0"')

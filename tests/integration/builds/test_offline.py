@@ -66,6 +66,7 @@ def test_fetched_bundled_and_built_with_no_network(tmp_path, server, daemon):
     assert "Bazel's repository plain is not in the cache" in tiny.run("--offline", code=3, **away).err
 
 
+@pytest.mark.slow
 def test_locked_download_whose_address_holds_a_secret(tmp_path, server):
     tiny = Tiny(tmp_path)
     pin = depend_on(tiny, server, "private", query="?auth=S3cretValue")

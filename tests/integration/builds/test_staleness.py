@@ -24,6 +24,7 @@ def expect(tiny, steps, reason="", *words, **options):
     return artifact
 
 
+@pytest.mark.slow
 def test_inputs_that_need_no_compile(tmp_path):
     tiny = Tiny(tmp_path)
     first = expect(tiny, ALL)
@@ -63,6 +64,7 @@ def test_inputs_that_need_no_compile(tmp_path):
     assert expect(tiny, ALL, "source")["compiled"] == 0
 
 
+@pytest.mark.slow
 def test_a_change_to_felloe_runs_the_steps_again(tmp_path):
     tiny = Tiny(tmp_path)
     first = expect(tiny, ALL)

@@ -103,6 +103,7 @@ def test_failure_is_explained_leaves_dist_alone_and_resumes(tmp_path):
     assert steps_that_ran(tiny.build()) == ["verify"]
 
 
+@pytest.mark.slow
 def test_same_bytes_from_a_cache_with_an_awkward_name(tmp_path):
     first = Tiny(tmp_path / "first", unique=False).build()
     tiny = Tiny(tmp_path / 'l\'été "à" 2', unique=False)
@@ -136,6 +137,7 @@ def test_existing_wheel_is_proven_later(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_full_disk(tmp_path):
     """On a real file system that is too small, which then grows."""
     tiny = Tiny(tmp_path)

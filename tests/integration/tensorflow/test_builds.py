@@ -71,6 +71,7 @@ def test_builds_a_manylinux2014_wheel_whose_op_runs(tf, python, bazel, abi):
     assert all(f">={tf}.0," in line for line in twins)
 
 
+@pytest.mark.slow
 def test_the_symbol_check_stops_a_build_with_the_wrong_abi(tmp_path):
     recipe = shutil.copytree(RECIPE, tmp_path / "wrong-abi")
     template = (ROOT / "recipes/_shared/tensorflow-ops/bazelrc.j2").read_text()

@@ -57,9 +57,8 @@ def resolve(requirements, target, alone=False):
     return {pin.name: pin.version for pin in pins}
 
 
-@pytest.mark.parametrize(
-    "release", [pytest.param(it, marks=() if it == "2.8.2" else pytest.mark.slow) for it in RELEASES]
-)
+@pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.slow
 def test_a_repaired_wheel_passes_the_smoke_test(release, tmp_path):
     result = felloe("verify", "tensorflow-text", "--wheel", repaired(release, tmp_path), "--json")
 
