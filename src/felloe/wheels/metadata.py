@@ -94,9 +94,14 @@ class DistInfo:
         return self.metadata.all("Requires-Dist")
 
     def read_record(self) -> dict[str, Row]:
+        files = self._archive.files
         try:
-            lines = io.StringIO(self.read(self.record_path).decode(), newline="")
-            return {name: Row(digest, size) for name, digest, size in filter(None, csv.reader(lines))}
+            lines = io.TextIOWrapper(io.BytesIO(self.read(self.record_path)), "utf-8", newline="")
+            # The archive's own copy of each name, since a large wheel's names take many megabytes.
+            return {
+                files[name].name if name in files else name: Row(digest, size)
+                for name, digest, size in filter(None, csv.reader(lines))
+            }
         except (ValueError, csv.Error):
             raise _error(
                 "metadata-invalid", self.record_path, "It is not UTF-8 CSV with three columns."

@@ -76,7 +76,8 @@ class Elf(ElfLayout):
             if not flags & _WEAK_VERSION:
                 versions.setdefault(library, set()).add(version)
         symbols = self._symbols()
-        imports = strings.many(list(compress(symbols.names, symbols.is_import)))
+        # A wheel's modules import much the same names.
+        imports = [*map(sys.intern, strings.many(list(compress(symbols.names, symbols.is_import))))]
         indices = list(compress(symbols.version_indices, symbols.is_import))
         import_of = dict(zip(indices, imports, strict=True))
         libraries = (library_of.get(index & 0x7FFF) for index in indices)
