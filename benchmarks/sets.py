@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.builds import forget_results, medians, report, timed
+from benchmarks.builds import forget_results, medians, report, step_seconds, timed
 from felloe.net.pypi import PackageIndex
 from felloe.system.files import remove
 from felloe.system.report import Reporter
@@ -32,7 +32,7 @@ SDISTS = {
     "webrtcvad": "2.0.10",
 }
 # What they need to build and to run, with all that these need in turn.
-WHEELS = ["setuptools", "wheel", "pybind11", "numpy"]
+WHEELS = ["setuptools", "wheel", "pybind11", "numpy", "nose"]
 ROUNDS = 3
 
 
@@ -73,7 +73,7 @@ def with_felloe(folder):
     forget_results(folder)
     seconds, artifacts = build(folder)
     assert all(it["compiled"] for it in artifacts)
-    print("  " + ", ".join(f"{it['recipe']} {sum(s['seconds'] for s in it['steps']):.1f}" for it in artifacts))
+    print(" ", {it["recipe"]: round(sum(step_seconds(it).values()), 1) for it in artifacts}, flush=True)
     return seconds
 
 

@@ -34,6 +34,7 @@ def write_starter(folder: Path, bazel: InstalledBazel, startup: Sequence[str]) -
     if _has_loopback() and (key := install_base_key(bazel.executable)):
         words = [str(bazel.executable), *startup, f"--install_base={bazel.user_root}/install/{key}"]
         lines += [
+            "trap : TERM",  # So that it stays to reap the server, which is otherwise waited for as a zombie.
             f"mkdir -p {folder}/{_HOME}",
             f"{shlex.join(words)} --max_idle_secs=0 exec-server > {folder}/{_HOME}/jvm.out 2>&1",
             f"rm -f {folder}/{_ADDRESS}",
