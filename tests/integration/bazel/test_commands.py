@@ -209,7 +209,7 @@ def test_bazel_7_builds_a_workspace_with_felloes_toolchain(tiny):
     edit(tiny.toml, 'version = "5.4.1"\naccepts = ">=4.2,<7"', 'version = "7.4.1"')
     tiny.append(tiny.recipe / "bazelrc.j2", "common --noenable_bzlmod")
     # Bazel 7's own toolchains load these two.
-    skylib = load_recipe("labmaze").recipe.bazel.repositories["bazel_skylib"].source[0]
+    skylib = load_recipe("labmaze").recipe.bazel.modules["bazel_skylib"].source[0]
     tiny.append(
         tiny.toml,
         f"""

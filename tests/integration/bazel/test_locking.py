@@ -135,7 +135,7 @@ def test_each_bazel_gives_the_same_pins_again_and_builds_from_them(upstream, ver
     upstream.declare_every_kind()
     if version == "7.4.1":  # Its own toolchains load these two.
         tiny.append(tiny.recipe / "bazelrc.j2", "common --noenable_bzlmod")
-        skylib = load_recipe("labmaze").recipe.bazel.repositories["bazel_skylib"].source[0]
+        skylib = load_recipe("labmaze").recipe.bazel.modules["bazel_skylib"].source[0]
         place = "\n".join(
             f"{key} = {json.dumps(getattr(skylib, key))}" for key in ("debian", "file", "sha256")
         )
