@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from felloe.platforms import LINUX_X86_64
+from felloe.system.files import remove
 from felloe.system.host import host_platform
 from felloe.wheels.binary.reader import read_binary
 from tests.support.cli import felloe
@@ -30,6 +31,7 @@ def mac(tmp_path_factory):
 
 
 def built(mac, *words, bazel):
+    remove(mac.cache / "bazel/actions")  # One Bazel's objects would serve the next.
     result = mac.felloe("build", *words, "--json")
     (artifact,) = result.json["artifacts"]
     manifest = json.loads(Path(artifact["manifest"]).read_text())

@@ -97,7 +97,7 @@ def test_inputs_of_the_compile(tmp_path):
     expect(tiny, ALL[1:], "", "--greeting", f"{greeting}!")
 
     edit(tiny.toml, '"**/*.h"', '"**/*.h", "none"')
-    expect(tiny, ["build"], "bazel")
+    expect(tiny, ["build"], "bazel, dependencies")
 
     edit(tiny.toml, 'requires = ["setuptools"]', 'requires = ["setuptools==75.1.0"]')
     expect(tiny, ALL[1:], "build, pins of build-packages")
