@@ -41,8 +41,8 @@ class PythonCode:
 
     def loads(self, needed: str) -> bool:
         """A file that loads libraries names this one, as `libmpi.so.40`, `libmpi` or `"mpi"`."""
-        stem = re.escape(posixpath.basename(needed).partition(".")[0].removeprefix("lib"))
-        name = re.compile(rf"""\blib{stem}\b|["']{stem}["']""".encode(errors="replace"))
+        stem = posixpath.basename(needed).partition(".")[0].removeprefix("lib").encode(errors="replace")
+        name = re.compile(rb"""\blib%b\b|["']%b["']""" % (re.escape(stem), re.escape(stem)))
         return any(map(name.search, self._texts))
 
     def _has(self, words: tuple[bytes, ...]) -> bool:

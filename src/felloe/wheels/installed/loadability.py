@@ -87,8 +87,8 @@ class InstalledPackage:
 
     def _is_imported(self, module: str) -> bool:
         """Whether the package's `__init__.py` imports it, outside any `try` or `if`."""
-        name = re.escape(posixpath.basename(module).partition(".")[0])
-        statement = re.compile(rf"^(?:from|import) [^#\n]*\b{name}\b".encode(errors="replace"), re.MULTILINE)
+        name = re.escape(posixpath.basename(module).partition(".")[0].encode(errors="replace"))
+        statement = re.compile(rb"^(?:from|import) [^#\n]*\b%b\b" % name, re.MULTILINE)
         top = self._package.site / module.partition("/")[0] / "__init__.py"
         with suppress(OSError):
             return statement.search(top.read_bytes()) is not None

@@ -115,6 +115,9 @@ class Relinker:
                     self._copies[key] = self._copy(node, needed, placed)
                     everything.append(self._copies[key])
                 placed.links[needed] = self._copies[key]
+        # Once a program has its own copy, the original is left for Python to open.
+        originals = (node for node, _ in self._copies if node in own)
+        self._opened |= {it.first.member for node in originals for it in node.closure() if it in own}
         for placed in everything:
             if placed.user is None and placed.member != placed.node.first.member:
                 self._put_behind_launcher(placed)

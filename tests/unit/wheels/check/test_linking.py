@@ -101,6 +101,12 @@ def test_a_library_that_no_search_path_leads_to(target):
     assert faults(wheel_for(target, preloading)) == {"library-unreachable?"}
 
 
+def test_a_missing_library_whose_name_is_not_utf8():
+    core = module(HOST, CALLS_HELPER, *linked_to(library(HOST)))
+    wheel = wheel_for(HOST, {MODULE: core.replace(b"libhelper", b"lib\xff\xff\xffper")})
+    assert "library-missing" in faults(wheel)
+
+
 @pytest.mark.parametrize(("kind", "loads"), [("--disable-new-dtags", True), ("--enable-new-dtags", False)])
 def test_a_library_inherits_rpath_but_not_runpath(kind, loads):
     deep = library(HOST, "deep", "int deep(void) { return 42; }")

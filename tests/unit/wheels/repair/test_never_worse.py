@@ -66,6 +66,14 @@ def test_an_executable_stack_is_cleared():
         assert (faults(result), load(result)) == (set(), "42")
 
 
+def test_the_stack_of_a_library_that_a_program_leaves_for_a_copy_is_cleared():
+    helper = library(HOST, "helper", HELPER, "-Wl,-z,execstack")
+    source = "int helper(void); int main(void) { return helper(); }"
+    tool = program("tool", source, *linked_to(helper), f"-Wl,-rpath,{helper.parent}")
+    wheel = built(HOST, {"demo/libhelper.so": helper, "demo-1.0.data/data/bin/tool": tool})
+    assert faults(repair(wheel).path) == set()
+
+
 def test_an_alignment_that_a_segment_does_not_keep_is_lowered():
     core = with_program_header(module(HOST, ANSWERS), 1, lambda fields: {7: 1 << 24}, -1)
     result = repair(wheel_for(HOST, {MODULE: core})).path
