@@ -92,7 +92,6 @@ class Relinker:
         tops = (member.partition("/")[0] for member in members if "/" in member)
         self._data = next((top for top in tops if top.endswith(".data")), "")
         self._folders = {node.first.folder for node in graph.members.values()}
-        self._opened = {b.member for loader in graph.loaders.values() for b in opened_at_run_time(loader)}
         self._embedders = {
             other for node in graph.members.values() if starts_python(node.first) for other in node.closure()
         }
@@ -115,18 +114,22 @@ class Relinker:
                     self._copies[key] = self._copy(node, needed, placed)
                     everything.append(self._copies[key])
                 placed.links[needed] = self._copies[key]
-        # Once a program has its own copy, the original is left for Python to open.
-        originals = (node for node, _ in self._copies if node in own)
-        self._opened |= {it.first.member for node in originals for it in node.closure() if it in own}
+        opened = self._opened_afterwards()
         for placed in everything:
             if placed.user is None and placed.member != placed.node.first.member:
                 self._put_behind_launcher(placed)
             try:
-                self._relink(placed)
+                self._relink(placed, is_opened=placed.node in opened)
             except FelloeError as error:
                 error.message = f"{placed.member}: {error.message}"
                 raise
         return {copy.member: copy.node.source for copy in self._copies.values() if copy.node.library}
+
+    def _opened_afterwards(self) -> set[Node]:
+        """What `dlopen` may load by the new links. A library that a program leaves for a copy is among it."""
+        before = (it for loader in self._graph.loaders.values() for it in opened_at_run_time(loader))
+        roots = [*(self._graph.members[it.member] for it in before), *(node for node, _ in self._copies)]
+        return {node for root in roots for node in root.closure()}
 
     def _new_member(self, node: Node) -> str:
         """A program among the scripts moves to site-packages if that is where its libraries are."""
@@ -178,7 +181,7 @@ class Relinker:
         package = user.binary.folder.partition("/")[0]
         return f"{package}/.dylibs" if package and not is_elf else folder
 
-    def _relink(self, placed: _Placed) -> None:
+    def _relink(self, placed: _Placed, *, is_opened: bool) -> None:
         node, path, found = placed.node, self._tree / placed.member, placed.node.first.slice
         # First, since patchelf puts new segments behind the debug sections.
         if self._options.strip_debug and not node.is_test_data:
@@ -190,7 +193,6 @@ class Relinker:
             return
         rpaths += [relative_to(placed.binary, library.binary.folder) for library in placed.links.values()]
         renamed = {old: library.binary.file_name for old, library in placed.links.items()}
-        is_opened = bool(placed.user) or node.first.member in self._opened
         clears_stack = found.has_executable_stack and is_opened and node.libc != "musl"
         if clears_stack:
             self._warn(

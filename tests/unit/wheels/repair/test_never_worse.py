@@ -74,6 +74,19 @@ def test_the_stack_of_a_library_that_a_program_leaves_for_a_copy_is_cleared():
     assert faults(repair(wheel).path) == set()
 
 
+def test_the_stack_of_a_programs_library_is_cleared_once_a_module_reaches_it():
+    helper = library(HOST, "helper", HELPER, "-Wl,-z,execstack")
+    source = "int helper(void); int main(void) { return helper(); }"
+    tool = program("tool", source, *linked_to(helper), "-Wl,-rpath,$ORIGIN")
+    source = "int helper(void); int other(void) { return helper(); }"
+    other = library(HOST, "other", source, *linked_to(helper))
+    core = module(
+        HOST, CALLS_HELPER.replace("helper", "other"), *linked_to(other), f"-Wl,-rpath,{other.parent}"
+    )
+    wheel = built(HOST, {MODULE: core, "demo/bin/libhelper.so": helper, "demo/bin/tool": tool})
+    assert faults(repair(wheel).path) == set()
+
+
 def test_an_alignment_that_a_segment_does_not_keep_is_lowered():
     core = with_program_header(module(HOST, ANSWERS), 1, lambda fields: {7: 1 << 24}, -1)
     result = repair(wheel_for(HOST, {MODULE: core})).path
