@@ -12,11 +12,11 @@ import pytest
 
 from felloe.errors import UsageError
 from felloe.pipeline.manifest import read_manifest
-from felloe.platforms import LINUX_X86_64, MACOS_ARM64
 from felloe.store.cache import Cache
 from felloe.store.lock_file import read_lock
 from felloe.store.pins import Pins
 from felloe.system.report import Reporter
+from felloe.targets import LINUX_X86_64, MACOS_ARM64
 from felloe.tools.fetcher import Fetcher
 from felloe.tools.pythons import PythonTarget, python_spec
 from tests.support.cli import felloe
@@ -57,7 +57,7 @@ def test_lock_file_still_answers_its_requests(tmp_path):
     fetcher = Fetcher(
         cache := Cache(tmp_path), Reporter(), Pins(cache, Reporter(), Path("felloe.lock"), locked=True)
     )
-    target = PythonTarget("3.13", LINUX_X86_64, 28)
+    target = PythonTarget("3.13", LINUX_X86_64, (2, 28))
     assert fetcher.package_pins(["setuptools"], target)[0].name == "setuptools"
     assert fetcher.conda_pins([python_spec("3.13")], MACOS_ARM64, only="python")[0].subdir == "osx-arm64"
 

@@ -11,11 +11,11 @@ from pathlib import Path
 import pytest
 
 from felloe.errors import UsageError
+from felloe.host.machine import Host
 from felloe.pipeline.plan import make_plan
-from felloe.platforms import LINUX_X86_64
 from felloe.recipe.loader import load_recipe
 from felloe.recipe.matrix import Request, expand
-from felloe.system.host import Host
+from felloe.targets import LINUX_X86_64
 from tests.support.plain import write_files
 from tests.support.plans import own_lines_of, snapshot_of
 

@@ -6,7 +6,7 @@ import json
 import tarfile
 import zipfile
 
-from felloe.system.host import host_platform
+from felloe.targets import host_platform
 
 
 def fake_bazel(version):

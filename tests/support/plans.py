@@ -8,8 +8,15 @@ from felloe.recipe.matrix import every_cell
 
 SECTIONS = (
     *("project", "source", "overlays", "patches", "bazel", "compiler", "tools", "libraries", "needs"),
-    *("framework", "build", "repair", "wheel", "test"),
+    *("framework", "build", "repair", "wheel", "test", "sandbox"),
 )
+# Left out, so that a plan shows only where a recipe departs from them.
+USUAL = {
+    "compiler.native": "felloe",
+    "build.network": False,
+    "build.discover_requires": True,
+    "test.network": False,
+}
 
 
 def flattened(value, key):
@@ -22,7 +29,7 @@ def flattened(value, key):
         ]
     if isinstance(value, list | tuple) and any(isinstance(item, dict) for item in value):
         return [line for number, item in enumerate(value) for line in flattened(item, f"{key}[{number}]")]
-    is_set = value not in ("", None, (), [], {}) or key.startswith("repair.requires.")
+    is_set = value not in ("", None, (), [], {}, USUAL.get(key)) or key.startswith("repair.requires.")
     return [f"{key} = {msgspec.json.encode(value).decode()}"] if is_set else []
 
 

@@ -4,12 +4,12 @@ import email
 import os
 import zipfile
 
+from felloe.execution.logs import Log
+from felloe.host.machine import Host
 from felloe.pipeline.plan import make_plan
-from felloe.platforms import LINUX_X86_64
 from felloe.recipe.loader import load_recipe
 from felloe.recipe.matrix import Request, expand
-from felloe.system.host import Host, host_platform
-from felloe.system.process import Log
+from felloe.targets import LINUX_X86_64, host_platform
 from felloe.tools import pythons, uv
 from felloe.tools.fetcher import Fetcher
 from tests.support.cli import ROOT

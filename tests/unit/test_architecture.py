@@ -29,12 +29,10 @@ def test_only_the_registry_asks_whether_a_recipe_uses_bazel(nodes):
         and node.attr == "bazel"
         and ast.unparse(node.value).endswith(("recipe", "spec"))
     }
-    assert {file for file in readers if not file.startswith("builders/bazel/")} == {"builders/registry.py"}
+    assert {file for file in readers if not file.startswith("bazel/")} == {"pipeline/registry.py"}
 
 
-@pytest.mark.parametrize(
-    ("word", "home"), [("bazel", "builders/bazel/"), ("tensorflow", "frameworks/tensorflow/")]
-)
+@pytest.mark.parametrize(("word", "home"), [("bazel", "bazel/"), ("tensorflow", "frameworks/tensorflow/")])
 def test_nothing_outside_its_package_compares_with_its_name(nodes, word, home):
     files = {
         file

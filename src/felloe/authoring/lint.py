@@ -15,7 +15,6 @@ from felloe.errors import UsageError
 from felloe.findings import Finding, Severity
 from felloe.pipeline.plan import Plan, make_plan
 from felloe.pipeline.recipe_files import recipe_files
-from felloe.pipeline.sources import origin_of
 from felloe.recipe.cell import Cell, holds, title_of
 from felloe.recipe.loader import LoadedRecipe, MissingFile, load_recipe
 from felloe.recipe.lookup import find_recipe
@@ -23,6 +22,7 @@ from felloe.recipe.matrix import every_cell
 from felloe.recipe.model import Condition, EditFile, PatchUse, Recipe, Table
 from felloe.recipe.proofs import proof_of
 from felloe.recipe.rendering import ruled_out
+from felloe.sources.locations import origin_of
 from felloe.system.formats import convert, read_toml
 
 Found = TypeVar("Found")

@@ -8,8 +8,8 @@ from felloe.errors import MissingError, UsageError, suggest
 from felloe.net import apt
 from felloe.net import git as git_remote
 from felloe.net.addresses import parts_of
-from felloe.pipeline.sources import obtain
 from felloe.recipe.model import Location
+from felloe.sources.locations import obtain
 from felloe.system.home import expand_home
 from felloe.system.redact import mask_address, redact
 from felloe.tools.fetcher import Fetcher

@@ -16,15 +16,15 @@ from felloe.authoring.shell_edits import Edits, read_edits
 from felloe.authoring.snapshot import Snapshot
 from felloe.builders.workspace import Workspace
 from felloe.errors import FelloeError
+from felloe.host.machine import Host
 from felloe.pipeline.job import Options
-from felloe.pipeline.patching import apply_patch
 from felloe.pipeline.plan import Plan
 from felloe.pipeline.session import Session
 from felloe.pipeline.steps.provision import Provisioned, build_inputs, provision
 from felloe.recipe.matrix import cell_flags
 from felloe.recipe.patches import read_diff
+from felloe.sources.patching import apply_patch
 from felloe.system.files import remove, write_atomically
-from felloe.system.host import Host
 from felloe.system.report import listed
 from felloe.tools.fetcher import Fetcher
 from felloe.tools.git import git_for

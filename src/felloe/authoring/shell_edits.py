@@ -11,8 +11,8 @@ from pathlib import Path, PurePosixPath
 
 from felloe.authoring.snapshot import Snapshot
 from felloe.errors import FelloeError
-from felloe.pipeline.patching import apply_patch
 from felloe.recipe.patches import MAX_DIFF_BYTES, read_diff
+from felloe.sources.patching import apply_patch
 from felloe.system.files import file_state
 
 # What programs write as they run. These count only for new files.

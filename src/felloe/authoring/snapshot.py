@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from felloe.execution.git import Git, create_repository, names_in, tree_variables
 from felloe.system.files import write_atomically
-from felloe.system.git import Git, create_repository, names_in, tree_variables
 
 _START = "refs/start"
 _NAMES_A_COMMAND = 200

@@ -15,11 +15,11 @@ import felloe
 from felloe.errors import MissingError, UsageError
 from felloe.net import git
 from felloe.pipeline.plan import make_plan
-from felloe.pipeline.sources import obtain, origin_of
 from felloe.recipe.loader import LoadedRecipe, load_recipe
 from felloe.recipe.matrix import every_cell
 from felloe.recipe.model import Location, Release
 from felloe.recipe.toml_text import toml_value, with_tables_appended
+from felloe.sources.locations import obtain, origin_of
 from felloe.system.archives import unpack
 from felloe.system.files import write_users_file
 from felloe.system.formats import read_text

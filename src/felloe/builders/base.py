@@ -10,14 +10,14 @@ from typing import ClassVar, Self
 from felloe.builders.remote import Remote
 from felloe.builders.workspace import Workspace
 from felloe.findings import Finding
+from felloe.host.mac import Mac
 from felloe.recipe.model import Location, Recipe
 from felloe.recipe.patches import Patch
 from felloe.recipe.rendering import Facts, Machine, Renderer
 from felloe.store.pins import Pins
-from felloe.system.mac import Mac
+from felloe.toolchains.base import Toolchain
 from felloe.tools.fetcher import Fetcher
 from felloe.tools.needs import Need, Pinned
-from felloe.tools.toolchain.base import Toolchain
 
 # Builds the recipe of this name, at the release that the function picks among those it has, and returns that.
 BuildProgram = Callable[[str, Callable[[Sequence[str]], str]], str]

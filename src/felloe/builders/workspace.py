@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from felloe.execution.executor import Executor, Word, network_variables
+from felloe.execution.logs import Log
 from felloe.recipe.patches import Patch
-from felloe.system.process import Log, Word, network_variables, run
+from felloe.toolchains.drivers import Drivers
 from felloe.tools.fetcher import Fetcher
 from felloe.tools.needs import PinnedNeeds
-from felloe.tools.toolchain.drivers import Drivers
 
 # As Bazel and Ninja print it.
 _PROGRESS = re.compile(r"\[([\d,]+) ?/ ?([\d,]+)\] (.*)")
@@ -76,7 +77,7 @@ class Workspace:
                 self.fetcher.reporter.progress(done, total, counts[3].split(";")[0])
 
         variables = {**self.variables(online=online), **(env or {})}
-        run(words, env=variables, log=self.log, cwd=cwd or self.tree, on_line=watch)
+        Executor(self.log).run(words, env=variables, cwd=cwd or self.tree, on_line=watch)
 
     def variables(self, *, online: bool) -> dict[str, str]:
         network = network_variables() if online and not self.fetcher.offline else _NO_NETWORK

@@ -10,8 +10,8 @@ from contextlib import suppress
 from felloe.cli.commands import NAMES, load_command
 from felloe.cli.parser import subjects_of
 from felloe.errors import FelloeError
-from felloe.platforms import PLATFORMS
 from felloe.recipe.lookup import available_recipes
+from felloe.targets import PLATFORMS
 
 _CORE_FLAGS = ("--help", "--list", "--print-completion-script", "--version")
 SHELLS = ("bash", "fish", "zsh")
@@ -69,7 +69,7 @@ def _values(flag: str, recipe_name: str | None) -> list[str]:
 
         return list(STEPS)
     if flag == "bazel-from":
-        from felloe.builders.registry import ROUTES
+        from felloe.pipeline.registry import ROUTES
 
         return list(ROUTES)
     if not recipe_name:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from felloe.cli.output import counted, print_json, print_problem, print_table, printable
 from felloe.cli.progress import duration, say
 from felloe.errors import FelloeError
+from felloe.execution.logs import CommandFailed, error_excerpt
 from felloe.pipeline.graph import Node
 from felloe.pipeline.manifest import manifest_path
 from felloe.pipeline.plan import Plan
@@ -21,14 +22,13 @@ from felloe.pipeline.session import Outcome
 from felloe.recipe.cell import Cell, title_of
 from felloe.recipe.matrix import Skipped, cell_flags
 from felloe.recipe.model import Recipe
-from felloe.system.process import CommandFailed, error_excerpt
 from felloe.system.redact import redact
 from felloe.system.report import listed
 
 if TYPE_CHECKING:
     from felloe.cli.workload import Planned
-    from felloe.requirements.installing import Installed
-    from felloe.requirements.resolution import Gap, Resolution
+    from felloe.resolve.installing import Installed
+    from felloe.resolve.resolution import Gap, Resolution
 
 
 def cell_keys(recipe: Recipe, cell: Cell) -> dict[str, Any]:
@@ -153,7 +153,7 @@ class Summary:
         if gap and failure["causes"]:
             detail = failure["causes"][0]["message"].splitlines()[0]
         if gap and gap.route.kind != "recipe":
-            from felloe.requirements.cells import start_line
+            from felloe.resolve.cells import start_line
 
             failure["new"] = start_line(gap.package)
             self._advice.append(f"To start a recipe for {gap.package.project}: {failure['new']}")

@@ -25,8 +25,8 @@ class Selection:
     """What a command line asks of a recipe. One that is `among_others` ignores their parameters."""
 
     def __init__(self, flags: RecipeFlags, *, among_others: bool = False) -> None:
+        from felloe.host.machine import detect_host
         from felloe.recipe.matrix import Request
-        from felloe.system.host import detect_host
 
         self.flags, self.loaded, self.host = flags, _load(flags.recipe), detect_host()
         parameters = parameters_in(flags)

@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING
 from felloe.cli.recipe_flags import RecipeFlags, parameters_of_all
 from felloe.cli.selection import Selection, fetcher_for, parameters_in
 from felloe.errors import UsageError, suggest
-from felloe.platforms import Platform
-from felloe.system.host import detect_host
+from felloe.host.machine import detect_host
+from felloe.targets import Target
 
 if TYPE_CHECKING:
     from felloe.pipeline.graph import Graph
     from felloe.pipeline.job import Options
     from felloe.recipe.matrix import Skipped
     from felloe.recipe.model import Recipe
-    from felloe.requirements.cells import PlannedSet
-    from felloe.requirements.resolution import Resolution
-    from felloe.requirements.wanted import Wanted
+    from felloe.resolve.cells import PlannedSet
+    from felloe.resolve.resolution import Resolution
+    from felloe.resolve.wanted import Wanted
     from felloe.system.report import Reporter
     from felloe.tools.fetcher import Fetcher
 
@@ -35,7 +35,7 @@ class Planned:
 class Workload:
     """Reads the recipes and the requirements. With `host`, it plans as a machine of that platform would."""
 
-    def __init__(self, flags: RecipeFlags, host: Platform | None = None) -> None:
+    def __init__(self, flags: RecipeFlags, host: Target | None = None) -> None:
         self.flags, self.host, self.wanted = flags, detect_host(), _read(flags)
         self._is_this_machine = host is None
         self.host = replace(self.host, platform=host or self.host.platform)
@@ -63,8 +63,8 @@ class Workload:
         if not self.wanted:
             return []
         from felloe.recipe.matrix import named_platforms, named_pythons
-        from felloe.requirements.resolution import resolve, target_for
-        from felloe.requirements.routes import Routes
+        from felloe.resolve.resolution import resolve, target_for
+        from felloe.resolve.routes import Routes
 
         if self.flags.python == "all":
             raise UsageError("With -r, --python cannot be 'all'.", "Name the Pythons, as in 3.13,3.14.")
@@ -99,7 +99,7 @@ class Workload:
         """Add a cell for each wheel that the requirements lack."""
         if not self.wanted:
             return planned
-        from felloe.requirements.cells import plan_set
+        from felloe.resolve.cells import plan_set
 
         resolutions = self.resolutions(fetcher, pinned=True)
         sets = [plan_set(it, planned.graph, options.builder, fetcher, native=native) for it in resolutions]
@@ -113,7 +113,7 @@ def _read(flags: RecipeFlags) -> "Wanted | None":
         return None
     from felloe.net.addresses import without_login
     from felloe.publishing.places import indexes_and_folders
-    from felloe.requirements.reading import read_wanted
+    from felloe.resolve.reading import read_wanted
 
     wanted = read_wanted(flags.requirement, flags.package)
     indexes, folders = indexes_and_folders(flags.index)

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from felloe.findings import Finding
-from felloe.platforms import Platform
-from felloe.system.mac import Mac
+from felloe.host.mac import Mac
+from felloe.targets import Target
 
 if TYPE_CHECKING:
     from felloe.wheels.installed.environment import Distribution, Environment
@@ -31,7 +31,7 @@ class Framework(Protocol):
     # The names under which builds of it are published, its own first. They install the same files.
     names: tuple[str, ...]
 
-    def catalogue_entry(self, version: str, platform: Platform, python: str) -> Mapping[str, object]:
+    def catalogue_entry(self, version: str, platform: Target, python: str) -> Mapping[str, object]:
         """What is known of a release before any download, for templates: text, tuples of it, and mappings."""
 
     def read(self, wheel: Path, folder: Path) -> dict[str, str]:
@@ -42,5 +42,5 @@ class Framework(Protocol):
 
     def installed_in(self, environment: "Environment") -> InstalledFramework | None: ...
 
-    def constraints(self, version: str, platform: Platform, python: str) -> list[str]:
+    def constraints(self, version: str, platform: Target, python: str) -> list[str]:
         """The lines of a pip constraints file for one of its releases."""

@@ -8,8 +8,9 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from felloe.execution.executor import Executor
+from felloe.execution.logs import CommandFailed
 from felloe.net.errors import Unreachable
-from felloe.system.process import CommandFailed, Log, capture, run
 
 _HELPER = Path("/usr/lib/apt/apt-helper")
 _ROLLING_SUITES = ("oldstable", "stable", "testing", "unstable", "sid")
@@ -18,7 +19,9 @@ _ROLLING_SUITES = ("oldstable", "stable", "testing", "unstable", "sid")
 @cache
 def mirrors() -> tuple[str, ...]:
     """The distribution's own mirrors in apt's settings, not those of third parties. Empty without apt."""
-    listing = capture(["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI) $(RELEASE)"])
+    listing = Executor().capture(
+        ["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI) $(RELEASE)"]
+    )
     if not listing or not _HELPER.exists():
         return ()
     suites = set(_ROLLING_SUITES)
@@ -40,7 +43,7 @@ def pool_urls(package: str, file_name: str) -> list[str]:
 
 def upstream_version(package: str) -> str:
     """The version that apt's lists have of a source package, without Debian's own parts. Empty if none."""
-    for entry in (capture(["apt-cache", "dumpavail"]) or "").split("\n\n"):
+    for entry in (Executor().capture(["apt-cache", "dumpavail"]) or "").split("\n\n"):
         if package in entry:
             fields = dict(line.partition(": ")[::2] for line in entry.splitlines())
             name, _, own = fields.get("Source", fields.get("Package", "")).partition(" ")
@@ -53,7 +56,7 @@ def download(url: str, part: Path, on_line: Callable[[str], None] = lambda line:
     part.unlink(missing_ok=True)
     try:
         words: list[str | Path] = [_HELPER, "-o", "Acquire::Retries=2", "download-file", url, part]
-        run(words, env=os.environ, log=Log(), on_line=on_line)
+        Executor().run(words, env=os.environ, on_line=on_line)
     except CommandFailed as error:
         reasons = [line.partition("  ")[2] for line in error.tail if line.startswith("E: Failed to fetch")]
         raise Unreachable(reasons[0] if reasons else error.message) from None
@@ -72,7 +75,7 @@ def probe(url: str) -> None:
 
 def missing_packages(names: Sequence[str]) -> list[str] | None:
     """Those that are not installed, or None where there is no dpkg to ask."""
-    listing = capture(
+    listing = Executor().capture(
         ["dpkg-query", "--show", "--showformat", "${db:Status-Status} ${Package} ${Provides}\n"]
     )
     if listing is None:

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
 from felloe.errors import MissingError
+from felloe.execution.git import Git, GitFailed, names_in, only_settings
 from felloe.system.files import walk_files
-from felloe.system.git import Git, GitFailed, names_in, only_settings
 from felloe.system.letter_case import clash_error, folded
 from felloe.system.redact import redact
 

@@ -12,11 +12,11 @@ from pathlib import Path
 import msgspec
 
 from felloe.errors import MissingError, UsageError
+from felloe.execution.executor import Executor
 from felloe.net.addresses import local_path, login_of, with_login
 from felloe.store.cache import Cache
 from felloe.system.files import write_atomically
 from felloe.system.formats import read_text
-from felloe.system.process import capture
 from felloe.system.redact import keep_proxy_secret
 
 _TRUE = ("1", "true", "yes", "on")
@@ -69,7 +69,7 @@ class _UvSettings(msgspec.Struct):
 
 def _pip(*words: str, **variables: str) -> str:
     environment = {**os.environ, **variables, "COLUMNS": "500", "NO_COLOR": "1", "PIP_QUIET": "0"}
-    output = capture([sys.executable, "-m", "pip", *words], environment)
+    output = Executor().capture([sys.executable, "-m", "pip", *words], environment)
     if output is None:
         raise MissingError(
             "pip cannot read its settings.", f"See why with: {sys.executable} -m pip config list"

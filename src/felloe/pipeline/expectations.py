@@ -8,7 +8,7 @@ from packaging.version import InvalidVersion, Version
 
 from felloe.errors import FelloeError
 from felloe.pipeline.plan import Plan
-from felloe.recipe.cell import Target
+from felloe.recipe.cell import BuildTarget
 from felloe.tools.pythons import abi_tag, interpreter_tag
 from felloe.versions import is_free_threaded, version_matches, version_order
 
@@ -21,7 +21,7 @@ class WrongWheel(FelloeError):
 class Expected:
     """`project` and `version` are empty where any will do. `version` may be a range."""
 
-    target: Target
+    target: BuildTarget
     project: str
     version: str
     native: bool | None

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from packaging.utils import canonicalize_name
 
 from felloe.errors import UsageError
+from felloe.host.machine import Host
 from felloe.pipeline.plan import Plan, make_plan
 from felloe.recipe.cell import Cell
 from felloe.recipe.loader import LoadedRecipe, load_recipe
@@ -13,7 +14,6 @@ from felloe.recipe.lookup import find_recipe
 from felloe.recipe.matrix import Request, expand
 from felloe.recipe.model import Dependency, Purpose
 from felloe.store.entries import digest
-from felloe.system.host import Host
 
 
 @dataclass(eq=False)

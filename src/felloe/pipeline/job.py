@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from felloe.builders.base import BuilderOptions
+from felloe.execution.executor import SYSTEM_PATH
+from felloe.execution.logs import Log
+from felloe.host.machine import Host
 from felloe.recipe.rendering import Machine
-from felloe.system.host import Host
-from felloe.system.process import SYSTEM_PATH, Log
 from felloe.system.report import Reporter
 from felloe.tools.fetcher import Fetcher
 

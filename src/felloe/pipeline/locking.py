@@ -10,7 +10,7 @@ from felloe.pipeline.steps.build import prepare
 from felloe.pipeline.steps.provision import build_inputs
 from felloe.store.lock_file import PinGroup
 from felloe.store.requests import PythonRequest
-from felloe.system.host import host_platform
+from felloe.targets import host_platform
 from felloe.tools.fetcher import Fetcher
 from felloe.tools.pythons import native_target
 

@@ -77,7 +77,7 @@ def needs_of(plan: Plan, build_program: BuildProgram = build_no_program) -> list
         )
     if may_emulate:
         # manylinux wheels count on the system's libstdc++, and the sysroot has none.
-        specs = (python, pythons.sysroot_spec(cell.platform, for_target.glibc_minor), "libstdcxx")
+        specs = (python, pythons.sysroot_spec(cell.platform, for_target.oldest[1]), "libstdcxx")
         needs.append(CondaPackages(name="emulated-python", uses=testing, specs=specs, platform=cell.platform))
     if cell.cross and cell.platform.os == "macos" and (spec.repair.library_paths or spec.libraries.conda):
         needs.append(CondaPackages(name="cctools", uses=("spare",), specs=cctools.SPECS, platform=cell.host))

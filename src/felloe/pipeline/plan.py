@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from felloe.builders.base import Builder, BuilderOptions
-from felloe.builders.registry import builder_for
 from felloe.frameworks.base import Framework
 from felloe.frameworks.registry import FRAMEWORKS
+from felloe.pipeline.registry import builder_for
 from felloe.recipe.cell import Cell, title_of
 from felloe.recipe.loader import LoadedRecipe
 from felloe.recipe.model import Location, Recipe

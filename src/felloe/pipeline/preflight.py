@@ -6,16 +6,17 @@ import sys
 from collections.abc import Iterator
 
 from felloe.errors import MissingError
+from felloe.execution.executor import SYSTEM_PATH
 from felloe.findings import Check, Finding, errors_in
+from felloe.host.mac import probe_mac
+from felloe.host.machine import Host
 from felloe.net import apt
 from felloe.pipeline.plan import Plan
 from felloe.store.cache import Cache
-from felloe.system.host import Host, glibc_version
-from felloe.system.mac import probe_mac
-from felloe.system.process import SYSTEM_PATH
 from felloe.system.report import Reporter
+from felloe.targets.linux import glibc_version
+from felloe.toolchains.apple import TOOLS_FIX
 from felloe.tools.pythons import find_emulator
-from felloe.tools.toolchain.apple import TOOLS_FIX
 
 # Left for the build system and the operating system.
 _RESERVED_MB = 1024

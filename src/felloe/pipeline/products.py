@@ -16,7 +16,7 @@ from felloe.system.archives import unpack
 from felloe.system.files import copy_file
 from felloe.tools.fetcher import Fetcher
 from felloe.tools.needs import Need, Pinned, Probes, PythonPackages, Use
-from felloe.tools.pythons import marker_environment, native_target
+from felloe.tools.pythons import native_target
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ def _requirements_of(wheel: Path, cell: Cell) -> list[str]:
     from felloe.wheels.metadata import read_metadata
     from felloe.wheels.zip.archive import Archive
 
-    markers = marker_environment(cell.python, cell.platform)
+    markers = cell.platform.markers(cell.python)
     with Archive(wheel) as archive:
         found = [Requirement(line) for line in read_metadata(archive).all("Requires-Dist")]
     return [str(it) for it in found if not it.marker or it.marker.evaluate(markers)]

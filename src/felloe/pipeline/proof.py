@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from felloe.recipe.cell import Target
+from felloe.recipe.cell import BuildTarget
 from felloe.tools.pythons import find_emulator
 
 Level = Literal["inspected", "emulated", "tested"]
@@ -12,5 +12,5 @@ LEVELS: tuple[Level, ...] = ("inspected", "emulated", "tested")
 FAILED = "failed"
 
 
-def level_of(target: Target) -> Level:
+def level_of(target: BuildTarget) -> Level:
     return "tested" if not target.cross else "emulated" if find_emulator(target.platform) else "inspected"

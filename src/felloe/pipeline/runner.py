@@ -10,6 +10,7 @@ from typing import Literal, TypeVar
 
 from felloe.builders.base import BuildProgram
 from felloe.errors import FelloeError
+from felloe.host.machine import Host
 from felloe.pipeline.artifact import ArtifactFile
 from felloe.pipeline.build_number import numbered
 from felloe.pipeline.job import STEPS, Job, Options
@@ -18,16 +19,15 @@ from felloe.pipeline.needs import Resolved, build_no_program, needs_of, resolve
 from felloe.pipeline.plan import Plan
 from felloe.pipeline.preflight import default_jobs, require_machine
 from felloe.pipeline.products import Product
-from felloe.pipeline.sources import Source
 from felloe.pipeline.steps import build, patch, publish, repair, verify
 from felloe.pipeline.steps.build import Prepared
 from felloe.pipeline.steps.fetch import fetch_sources
 from felloe.pipeline.steps.provision import BuildInputs, build_inputs
+from felloe.sources.locations import Source
 from felloe.store.entries import digest
 from felloe.store.lock_file import Pin
 from felloe.store.requests import ProgramRequest
 from felloe.system.files import remove
-from felloe.system.host import Host
 from felloe.tools.fetcher import Fetcher
 from felloe.tools.needs import Use, package_files
 

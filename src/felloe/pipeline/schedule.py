@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from felloe.builders.registry import uses_every_core
+from felloe.host.machine import Host
 from felloe.pipeline.graph import Node
 from felloe.pipeline.preflight import default_jobs
-from felloe.system.host import Host
+from felloe.pipeline.registry import uses_every_core
 
 
 def to_start(

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from felloe.errors import FelloeError, from_os_error
+from felloe.host.machine import Host
 from felloe.net.indexes import IndexOptions
 from felloe.pipeline.artifact import ArtifactFile
 from felloe.pipeline.graph import Graph, Node
@@ -21,7 +22,6 @@ from felloe.recipe.cell import Cell
 from felloe.recipe.loader import LoadedRecipe
 from felloe.recipe.model import Purpose
 from felloe.store.pins import Pins
-from felloe.system.host import Host
 from felloe.system.report import Reporter
 from felloe.tools.fetcher import Fetcher
 
@@ -111,7 +111,7 @@ class Session:
                 elif not running and (len(starting) == 1 or not side_by_side):
                     ending = self._carry_out((node := ready[0]).plan, order_for(node, self.options.jobs))
                 else:
-                    from felloe.pipeline.workers import Workers
+                    from felloe.execution.workers import Workers
 
                     workers = workers or stack.enter_context(Workers[Node](self.fetcher.reporter))
                     for node, jobs in starting.items():

@@ -11,7 +11,7 @@ import msgspec
 from felloe.builders.base import Builder
 from felloe.builders.workspace import Workspace
 from felloe.pipeline.manifest import ThirdParty
-from felloe.pipeline.sources import Source
+from felloe.sources.locations import Source
 from felloe.system.files import write_atomically
 
 if TYPE_CHECKING:

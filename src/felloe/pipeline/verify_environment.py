@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 
 from felloe.errors import FelloeError
 from felloe.pipeline.job import Job
-from felloe.recipe.cell import Target
+from felloe.recipe.cell import BuildTarget
 from felloe.system.files import walk_files, write_script
 from felloe.tools import pythons
 from felloe.tools.needs import PinnedNeeds, package_files
@@ -24,7 +24,7 @@ _NAMESPACE = re.compile(rb"\A\s*\Z|extend_path|declare_namespace")
 
 
 def create_test_environment(
-    wheel: Path | None, needs: PinnedNeeds, target: Target, env: Mapping[str, str], job: Job
+    wheel: Path | None, needs: PinnedNeeds, target: BuildTarget, env: Mapping[str, str], job: Job
 ) -> Path:
     """Install the test packages and then the wheel. Returns its site-packages."""
     from felloe.tools import uv
@@ -33,7 +33,7 @@ def create_test_environment(
     pins = [pin for pin in needs.pins.get("test-packages", ()) if canonicalize_name(pin.name) != project]
     files = package_files(pins, job.fetcher)
     # A tag may be later than the emulator's glibc for libstdc++'s sake alone, so its loader is the judge.
-    foreign = PythonTarget(target.python, target.platform, glibc_minor=40)
+    foreign = PythonTarget(target.python, target.platform, (2, 40))
     job.reporter.progress(0, 0, "installing into a new environment")
     base = needs.folder("python", job.fetcher) / "bin" / "python"
     python = uv.create_environment(job.work / "env", base, env, job.log)
@@ -123,7 +123,7 @@ def _modules_among(names: Iterable[str]) -> dict[str, str]:
     }
 
 
-def _emulate(python: Path, prefix: Path, target: Target, runtime: Path) -> None:
+def _emulate(python: Path, prefix: Path, target: BuildTarget, runtime: Path) -> None:
     """Put the target's Python, under qemu, in the place of the environment's own."""
     platform = target.platform
     words = [pythons.find_emulator(platform), "-L", pythons.sysroot_in(prefix, platform), "-0", python]

@@ -7,12 +7,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from felloe.errors import UsageError
-from felloe.platforms import LINUX_AARCH64, LINUX_X86_64, MACOS_ARM64, MACOS_X86_64, Platform, parse_platform
 from felloe.recipe.cell import Cell, title_of
 from felloe.recipe.matrix import Matrix, Skipped, cell_flags
 from felloe.recipe.model import Recipe
 from felloe.store.entries import digest
 from felloe.system.redact import redact
+from felloe.targets import LINUX_AARCH64, LINUX_X86_64, MACOS_ARM64, MACOS_X86_64, Target, parse_platform
 
 _LONGEST_NAME = 200  # GitLab refuses a job's name of more than 255 characters.
 
@@ -23,7 +23,7 @@ class Service:
 
     name: str
     most_jobs: int
-    runners: Mapping[Platform, str]
+    runners: Mapping[Target, str]
 
     def with_runners(self, settings: Sequence[str]) -> "Service":
         runners = dict(self.runners)
@@ -36,7 +36,7 @@ class Service:
             runners[parse_platform(platform)] = label
         return replace(self, runners=runners)
 
-    def no_runner(self, platform: Platform) -> str:
+    def no_runner(self, platform: Target) -> str:
         return f"{self.name} hosts no {platform} runner. Name one of yours with --runner {platform}=LABEL."
 
     def runnable(self, matrix: Matrix) -> Matrix:
@@ -84,7 +84,7 @@ class RecipeJob:
     subject: str
 
     @property
-    def platform(self) -> Platform:
+    def platform(self) -> Target:
         return self.cell.platform
 
     @property
@@ -123,7 +123,7 @@ class SetJob:
     # The flags that name the set.
     words: Sequence[str]
     python: str  # It may be a list with commas.
-    platform: Platform
+    platform: Target
     runner: str
     subject: str = ""
 
@@ -170,10 +170,10 @@ def make_jobs(
 
 
 def make_set_jobs(
-    words: Sequence[str], targets: Sequence[tuple[str, Platform]], service: Service, *, group: bool
+    words: Sequence[str], targets: Sequence[tuple[str, Target]], service: Service, *, group: bool
 ) -> list[SetJob]:
     """A job for each Python and platform. With `group`, one for each platform."""
-    pythons: dict[tuple[Platform, str], list[str]] = {}
+    pythons: dict[tuple[Target, str], list[str]] = {}
     for python, platform in targets:
         pythons.setdefault((platform, "" if group else python), []).append(python)
     return [SetJob(words, ",".join(its), it, service.runners[it]) for (it, _), its in pythons.items()]

@@ -12,7 +12,7 @@ from felloe.system.files import sha256_of
 from felloe.system.report import Reporter
 from felloe.versions import version_order
 from felloe.wheels.metadata import DistInfo, Headers
-from felloe.wheels.names import Target, WheelName, canonical, dotted, parse_version, parse_wheel_name
+from felloe.wheels.names import PlatformTag, WheelName, canonical, dotted, parse_version, parse_wheel_name
 from felloe.wheels.zip.archive import Archive
 
 PROOFS = {
@@ -83,7 +83,7 @@ class ListedWheel:
         return [-number for number in (*python, 0, 0)[:2]], list(self.platforms), self.path.name
 
 
-def _oldest(target: Target) -> str:
+def _oldest(target: PlatformTag) -> str:
     return f"{_SYSTEMS[target.family]} {dotted(target.version)}+" if target.family in _SYSTEMS else ""
 
 

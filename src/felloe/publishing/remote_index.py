@@ -20,7 +20,6 @@ from felloe.recipe.cell import Cell
 from felloe.recipe.loader import LoadedRecipe
 from felloe.system.report import Reporter
 from felloe.tools.pythons import PythonTarget
-from felloe.tools.uv import supported_tags
 from felloe.versions import python_number
 from felloe.wheels.faults import WheelError
 from felloe.wheels.metadata import Headers
@@ -103,12 +102,12 @@ def _wheel_name(file_name: str) -> WheelName | None:
 
 @cache
 def _interpreters(target: PythonTarget) -> frozenset[tuple[str, str]]:
-    return frozenset((tag.interpreter, tag.abi) for tag in supported_tags(target))
+    return frozenset((tag.interpreter, tag.abi) for tag in target.supported_tags())
 
 
 def _fits(name: WheelName, cell: Cell) -> bool:
     """However new a glibc or macOS it asks for. A local label such as +cpu is the same release."""
-    accepted = _interpreters(PythonTarget(cell.python, cell.platform))
+    accepted = _interpreters(PythonTarget(cell.python, cell.platform, cell.platform.current_version))
     platforms = {target.platform for target in name.targets if target.family != "musllinux"}
     return (
         parse_version(name.version.partition("+")[0]) == parse_version(cell.release.version)

@@ -4,18 +4,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from felloe.errors import UsageError, suggest
-from felloe.platforms import Platform
 from felloe.recipe.model import Condition, Recipe, Release
+from felloe.targets import Target
 from felloe.versions import version_matches
 
 
 @dataclass(frozen=True)
-class Target:
+class BuildTarget:
     """What a cell is built for, and on which kind of machine."""
 
     python: str
-    platform: Platform
-    host: Platform
+    platform: Target
+    host: Target
 
     @property
     def cross(self) -> bool:
@@ -29,12 +29,12 @@ class Cell:
     release: Release
     parameters: Mapping[str, str]
     python: str
-    platform: Platform
-    host: Platform
+    platform: Target
+    host: Target
 
     @property
-    def target(self) -> Target:
-        return Target(self.python, self.platform, self.host)
+    def target(self) -> BuildTarget:
+        return BuildTarget(self.python, self.platform, self.host)
 
     @property
     def cross(self) -> bool:

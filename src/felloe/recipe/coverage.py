@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from felloe.platforms import LINUX_X86_64, PLATFORMS
 from felloe.recipe.cell import Cell
 from felloe.recipe.loader import LoadedRecipe
 from felloe.recipe.matrix import every_cell
@@ -13,6 +12,7 @@ from felloe.recipe.proofs import OwnRecords, Record, published_records, stronges
 from felloe.recipe.rendering import declared_proof
 from felloe.store.cache import Cache
 from felloe.system.redact import redact
+from felloe.targets import LINUX_X86_64, PLATFORMS
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,15 @@ from felloe.errors import UsageError, suggest
 from felloe.recipe.lookup import FILE_NAME, FRAGMENT_NAME
 from felloe.recipe.merging import Merged, merge_recipe
 from felloe.recipe.model import Condition, ConditionalItem, Recipe, Table, TemplateFile
-from felloe.recipe.upgrade import Place, RecipeFile, is_conditional, is_template_file, key_of, walk
+from felloe.recipe.upgrade import (
+    Place,
+    RecipeFile,
+    is_conditional,
+    is_template_file,
+    key_of,
+    walk,
+    write_out_defaults,
+)
 from felloe.system.formats import convert, read_text
 
 
@@ -28,11 +36,6 @@ class RecipeFiles:
     @property
     def path(self) -> Path:
         return self.merged.files[0].path
-
-    @property
-    def began_in_schema_1(self) -> bool:
-        """Whether it is of schema 1 and extends nothing, or goes back to a recipe that is."""
-        return [file for file in self.merged.files if not file.is_fragment][-1].schema == 1
 
     def file(self, name: str, key: str) -> Path:
         return self._find(name, key, [file.path.parent for file in self.merged.files])
@@ -83,6 +86,7 @@ def load_recipe(name: str) -> LoadedRecipe:
     _refuse_namesakes(files)
     conditions: dict[str, Condition] = {}
     table = _plain(files.merged.table, (), files, conditions)
+    write_out_defaults(table, [file for file in files.merged.files if not file.is_fragment][-1].schema)
     for location in table["source"] if isinstance(table.get("source"), list) else ():
         if isinstance(location, dict) and "git" not in location:
             location.setdefault("sha256", "{{ release.sha256 }}")

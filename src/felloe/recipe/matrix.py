@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from felloe.errors import UsageError, suggest
-from felloe.platforms import LINUX_X86_64, PLATFORMS, Platform, parse_platform
+from felloe.host.machine import Host
 from felloe.recipe.cell import Cell
 from felloe.recipe.loader import LoadedRecipe
 from felloe.recipe.model import Parameter, Recipe, Release
 from felloe.recipe.rendering import listed_for, ruled_out
-from felloe.system.host import Host
+from felloe.targets import LINUX_X86_64, PLATFORMS, Target, parse_platform
 from felloe.versions import is_free_threaded, version_matches, version_order
 
 
@@ -41,11 +41,9 @@ class Matrix:
     skipped: tuple[Skipped, ...]
 
 
-def targets_of(host: Platform) -> tuple[Platform, ...]:
+def targets_of(host: Target) -> tuple[Target, ...]:
     """The platforms that a host can build for."""
-    if host == LINUX_X86_64:
-        return PLATFORMS
-    return (host, *(platform for platform in PLATFORMS if host.os == "linux" and platform.os == "macos"))
+    return (host, *(target for target in PLATFORMS if target != host and target.can_be_built_on(host)))
 
 
 def flag(parameter: str) -> str:
@@ -176,7 +174,7 @@ def _in_order(pythons: Iterable[str]) -> list[str]:
     return sorted(set(pythons), key=lambda python: (version_order(python), python))
 
 
-def named_platforms(text: str, host: Platform) -> list[Platform]:
+def named_platforms(text: str, host: Target) -> list[Target]:
     if text == "all":
         return list(PLATFORMS)
     return list(dict.fromkeys(parse_platform(word, host) for word in _words(text))) if text else [host]

@@ -12,7 +12,7 @@ from felloe.recipe.common_tables import Name, PlatformName, Variable
 from felloe.recipe.common_tables import PatchUse as PatchUse
 from felloe.recipe.common_tables import Table as Table
 
-SCHEMA = 2
+SCHEMA = 3
 
 PythonVersion = Annotated[str, Meta(pattern=r"^3\.(\d+|(1[3-9]|[2-9]\d)t)$")]
 Command = Annotated[tuple[str, ...], Meta(min_length=1)]
@@ -81,7 +81,7 @@ class Compiler(Table, frozen=True, kw_only=True):
     runtime: Literal["static", "shared"] = "static"
     minimum_macos: str = "11.0"
     macos: Literal["felloe", "xcode"] = "felloe"
-    native: Literal["felloe", "system"] | None = None
+    native: Literal["felloe", "system"] = "felloe"
 
 
 class Libraries(Table, frozen=True, kw_only=True):
@@ -127,7 +127,8 @@ class Build(Table, frozen=True, kw_only=True):
     stage: dict[str, str] = field(default_factory=dict)
     artifact: str = ""
     config_settings: dict[str, str | tuple[str, ...]] = field(default_factory=dict)
-    network: bool | None = None
+    network: bool = False
+    discover_requires: bool = True
 
 
 class Dependency(Table, frozen=True, kw_only=True):
@@ -167,6 +168,15 @@ class Test(Table, frozen=True, kw_only=True):
     env: dict[str, str] = field(default_factory=dict)
     timeout: Positive = 1800
     import_modules: bool = False
+    network: bool = False
+
+
+class Sandbox(Table, frozen=True, kw_only=True):
+    """Whether the project's code is confined, and what it may reach beyond its own folder."""
+
+    enabled: bool = True
+    read: tuple[str, ...] = ()
+    write: tuple[str, ...] = ()
 
 
 class Proof(Table, frozen=True, kw_only=True):
@@ -208,6 +218,7 @@ class Recipe(Table, frozen=True, kw_only=True):
     repair: Repair = Repair()
     wheel: Wheel = Wheel()
     test: Test
+    sandbox: Sandbox = Sandbox()
     proof: tuple[Proof, ...] = ()
 
     def __post_init__(self) -> None:

@@ -30,7 +30,7 @@ from felloe.versions import is_free_threaded, python_number
 
 _TEMPLATED = (
     *("project", "source", "overlays", "patches", "bazel", "compiler"),
-    *("tools", "libraries", "framework", "build", "repair", "wheel", "test", "depends"),
+    *("tools", "libraries", "framework", "build", "repair", "wheel", "test", "depends", "sandbox"),
 )
 
 _VERSION = re.compile(r"\d+(\.\d+)*([a-z]+\d+)?")

@@ -61,6 +61,22 @@ def read_recipe_file(path: Path, *, is_fragment: bool = False) -> RecipeFile:
     return RecipeFile(path, schema, table, is_fragment)
 
 
+def write_out_defaults(table: dict[str, Any], schema: int) -> None:
+    """Give a merged recipe, as explicit keys, the defaults of the schema that it began in."""
+    defaults: dict[tuple[str, str], object] = {}
+    if schema < 3:
+        defaults["sandbox", "enabled"] = False
+    if schema == 1 or (schema == 2 and table.get("product") == "program"):
+        defaults["compiler", "native"] = "system"
+        defaults["build", "network"] = True
+        defaults["build", "discover_requires"] = False
+    if schema == 1:
+        defaults["libraries", "system"] = ["*"]
+    for (name, key), value in defaults.items():
+        if isinstance(table.setdefault(name, {}), dict):
+            table[name].setdefault(key, value)
+
+
 def _upgrade_from_1(table: dict[str, Any], path: Path) -> None:
     for place, value in list(walk(table)):
         if addition := _addition(place, value):

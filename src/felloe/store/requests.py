@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 import msgspec
 
 from felloe.system.redact import redact_document, request_text
+from felloe.targets import parse_platform
 
 
 class Request(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -68,9 +69,8 @@ class RequirementsRequest(Request, frozen=True):
     def equivalents(self) -> Iterator[Self]:
         """Wheels that were chosen for an older glibc or macOS serve a newer one."""
         major, minor = map(int, self.system.split("."))
-        is_linux = self.platform.startswith("linux")
-        for number in range(minor if is_linux else major, 9, -1):
-            yield msgspec.structs.replace(self, system=f"2.{number}" if is_linux else f"{number}.0")
+        for older in parse_platform(self.platform).older_versions((major, minor)):
+            yield msgspec.structs.replace(self, system=f"{older[0]}.{older[1]}")
 
 
 class SourceRequest(Request, frozen=True):

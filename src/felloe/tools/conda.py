@@ -21,12 +21,12 @@ from rattler.package_streaming import extract_tar_bz2
 from felloe.errors import MissingError, UsageError
 from felloe.net.downloads import Downloads
 from felloe.net.http import HttpClient
-from felloe.platforms import Platform
 from felloe.store.cache import Cache
 from felloe.store.lock_file import Pin
 from felloe.system.files import link_or_copy, remove
 from felloe.system.redact import keep_proxy_secret, redact
 from felloe.system.report import Reporter
+from felloe.targets import Target
 from felloe.wheels.repair.origins import PACKAGE_RECORDS
 
 _CHANNEL = "conda-forge"
@@ -99,7 +99,7 @@ def _index_client() -> rattler.Client:
 
 def solve(
     specs: Sequence[str],
-    platform: Platform,
+    platform: Target,
     cache: Cache,
     reporter: Reporter,
     *,
@@ -110,16 +110,10 @@ def solve(
 
     `headless` leaves out what a JDK needs only for a desktop.
     """
-    # Solving for an old system, not this one, gives pins that serve every machine of a team.
-    oldest = {
-        "__unix": "0",
-        **({"__osx": "11.0"} if platform.os == "macos" else {"__glibc": "2.17", "__linux": "4.18"}),
-    }
-    newer = {**oldest, **({"__osx": "13.0"} if platform.os == "macos" else {"__glibc": "2.28"})}
     wanted = f"{', '.join(specs)} for {platform}"
     reporter.progress(0, 0, f"solving {wanted}")
     subdirs = cast("Any", [platform.conda_subdir, "noarch"])
-    for system in (oldest, newer):
+    for system in platform.conda_systems:
         virtual = [
             rattler.GenericVirtualPackage(
                 rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
@@ -213,7 +207,7 @@ def _pin(record: rattler.RepoDataRecord) -> Pin:
     )
 
 
-def probe(platform: Platform, reporter: Reporter) -> None:
+def probe(platform: Target, reporter: Reporter) -> None:
     """Raise Unreachable unless the channel starts to answer."""
     client = HttpClient(reporter, verify=_verify(), proxy=_proxy())
     client.probe(f"{channel_url()}/{platform.conda_subdir}/repodata.json")
@@ -229,9 +223,7 @@ def download(pins: Sequence[Pin], downloads: Downloads) -> dict[Pin, Path]:
     }
 
 
-def install(
-    files: Mapping[Pin, Path], prefix: Path, platform: Platform, *, nominal_prefix: str | None
-) -> None:
+def install(files: Mapping[Pin, Path], prefix: Path, platform: Target, *, nominal_prefix: str | None) -> None:
     """`nominal_prefix` is written into the files in the place of their real folder."""
     # A package cache of its own: folders that shared hard links would share each change and each damage.
     scratch = prefix.with_name("packages")

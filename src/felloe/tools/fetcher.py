@@ -13,15 +13,14 @@ from typing import TYPE_CHECKING
 
 from felloe.net.downloads import Downloads
 from felloe.net.indexes import NO_OPTIONS, IndexOptions, index_settings
-from felloe.platforms import Platform
 from felloe.store.cache import Cache
 from felloe.store.code import code_behind
 from felloe.store.entries import Store
 from felloe.store.lock_file import Pin
 from felloe.store.pins import Pins
 from felloe.store.requests import CondaRequest, PythonRequest
-from felloe.system.host import host_platform
 from felloe.system.report import Reporter, StderrReporter
+from felloe.targets import Target, host_platform
 from felloe.tools.pythons import PythonTarget, python_spec
 from felloe.versions import is_free_threaded
 
@@ -64,7 +63,7 @@ class Fetcher:
         return self.downloads.added + self.store.made
 
     def conda_pins(
-        self, specs: Sequence[str], platform: Platform | None = None, only: str = ""
+        self, specs: Sequence[str], platform: Target | None = None, only: str = ""
     ) -> tuple[Pin, ...]:
         """The packages that satisfy `specs`; with `only`, that one without what it depends on."""
 
@@ -88,7 +87,7 @@ class Fetcher:
         self,
         name: str,
         pins: Sequence[Pin],
-        platform: Platform | None = None,
+        platform: Target | None = None,
         *,
         relocatable: bool = False,
         nominal_prefix: str = NOMINAL_PREFIX,

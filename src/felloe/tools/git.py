@@ -4,9 +4,9 @@ Which git applies a patch or fetches a commit does not shape the result, so it i
 """
 
 from felloe.errors import MissingError
+from felloe.execution.git import OLDEST, Git
 from felloe.store.lock_file import Pin
 from felloe.store.pins import Pins
-from felloe.system.git import OLDEST, Git
 from felloe.tools.fetcher import Fetcher
 
 _VERSION = ".".join(map(str, OLDEST))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from felloe.errors import MissingError
-from felloe.platforms import PLATFORMS, Platform
+from felloe.targets import PLATFORMS, Target
 from felloe.tools.fetcher import Fetcher
 from felloe.tools.needs import CondaPackages, Pinned
 
@@ -75,7 +75,7 @@ def drop_absent_private_modules(prefix: Path) -> None:
         files[name].write_text(_REQUIRES.sub(lightened, text), errors="surrogateescape")
 
 
-def is_offered(spec: str, platform: Platform, fetcher: Fetcher) -> bool:
+def is_offered(spec: str, platform: Target, fetcher: Fetcher) -> bool:
     from felloe.tools import conda
 
     try:

@@ -10,8 +10,8 @@ from typing import ClassVar, Literal
 from packaging.requirements import Requirement
 
 from felloe.errors import MissingError
-from felloe.platforms import Platform
 from felloe.store.lock_file import Pin
+from felloe.targets import Target
 from felloe.tools.fetcher import Fetcher
 from felloe.tools.pythons import PythonTarget
 
@@ -62,7 +62,7 @@ class CondaPackages(Need):
     """Packages from conda-forge. With `only`, that one package, whose files are read and never run."""
 
     specs: tuple[str, ...]
-    platform: Platform
+    platform: Target
     only: str = ""
     relocatable: bool = False
     finish: Callable[[Path], None] | None = None
@@ -152,7 +152,7 @@ def package_files(pins: Sequence[Pin], fetcher: Fetcher) -> dict[str, Path]:
     return {pin.file: fetcher.package_file(pin) for pin in pins}
 
 
-def conda_probes(platform: Platform, fetcher: Fetcher) -> Probes:
+def conda_probes(platform: Target, fetcher: Fetcher) -> Probes:
     from felloe.tools import conda
 
     return {"conda-forge": partial(conda.probe, platform, fetcher.reporter)}

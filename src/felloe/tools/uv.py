@@ -14,40 +14,21 @@ from packaging.utils import parse_wheel_filename
 from uv import find_uv_bin
 
 from felloe.errors import MissingError
+from felloe.execution.executor import Executor
+from felloe.execution.logs import CommandFailed, Log
 from felloe.net.downloads import Downloads
 from felloe.net.pypi import PackageIndex
 from felloe.store.lock_file import Pin
 from felloe.system.files import link_or_copy
-from felloe.system.process import CommandFailed, Log, run
-from felloe.tools.pythons import PythonTarget, abi_tag, interpreter_tag
+from felloe.tools.pythons import PythonTarget
 from felloe.tools.uv_settings import fix_for_report, resolver_variables
-from felloe.versions import python_number, version_order
+from felloe.versions import python_number
 
 _UV = ("--no-config", "--no-python-downloads", "--color=never", "--no-progress")
 
 
 def uv_platform(target: PythonTarget) -> str:
-    system = "apple-darwin" if target.platform.os == "macos" else f"manylinux_2_{target.glibc_minor}"
-    return f"{target.platform.gnu_arch}-{system}"
-
-
-def _system_of(target: PythonTarget) -> dict[str, str]:
-    """The variable that tells uv which macOS it chooses for. It would take 13."""
-    return {"MACOSX_DEPLOYMENT_TARGET": target.system} if target.platform.os == "macos" else {}
-
-
-def supported_tags(target: PythonTarget) -> list[tags.Tag]:
-    """Best first."""
-    arch, version = target.platform.arch, version_order(target.python)
-    if target.platform.os == "macos":
-        platforms = list(tags.mac_platforms((target.macos_major, 0), arch))
-    else:
-        platforms = [f"manylinux_2_{minor}_{arch}" for minor in range(target.glibc_minor, 4, -1)]
-        platforms += [f"manylinux{year}_{arch}" for year in (2014, 2010, 1)]
-    return [
-        *tags.cpython_tags(version, [abi_tag(target.python)], platforms),
-        *tags.compatible_tags(version, interpreter_tag(target.python), platforms),
-    ]
+    return target.platform.uv_platform(target.oldest)
 
 
 def resolve(
@@ -77,7 +58,7 @@ def resolve(
         packages = _compile(
             [*requirements, "setuptools", "wheel"], target, index, cache, [interpreter], without
         )
-    rank = {tag: number for number, tag in enumerate(supported_tags(target))}
+    rank = {tag: number for number, tag in enumerate(target.supported_tags())}
     return dict(_pin(package, rank, index, downloads) for package in packages)
 
 
@@ -93,7 +74,7 @@ def _compile(
     flags: list[str],
     without: str,
 ) -> list[Any]:
-    env = {**resolver_variables(index), **_system_of(target)}
+    env = {**resolver_variables(index), **target.platform.uv_variables(target.oldest)}
     env["UV_CACHE_DIR"] = str(cache)
     with tempfile.TemporaryDirectory() as scratch:
         wanted, answer = Path(scratch, "requirements.in"), Path(scratch, "pylock.toml")
@@ -121,7 +102,7 @@ def _compile(
         if not index.settings.indexes:
             command.append("--no-index")
         try:
-            run(command, env=env, log=Log(), cwd=Path(scratch))
+            Executor().run(command, env=env, cwd=Path(scratch))
         except CommandFailed as error:
             raise _resolver_error(error, f"{', '.join(requirements)} ({target})", index) from None
         packages: list[Any] = tomllib.loads(answer.read_text()).get("packages", [])
@@ -168,10 +149,9 @@ def _pin(
 
 
 def create_environment(folder: Path, python: Path, env: Mapping[str, str], log: Log) -> Path:
-    run(
+    Executor(log).run(
         [find_uv_bin(), "venv", *_UV, "--no-cache", "--quiet", "--no-project", "--python", python, folder],
         env=env,
-        log=log,
     )
     return folder / "bin" / "python"
 
@@ -193,4 +173,4 @@ def install(
         # Wheels first, since they hold what builds the sdists.
         for are_wheels in (True, False):
             if names := [f"./{name}" for name in files if name.endswith(".whl") == are_wheels]:
-                run([*command, *names], env=env, log=log, cwd=Path(scratch))
+                Executor(log).run([*command, *names], env=env, cwd=Path(scratch))

@@ -4,7 +4,7 @@ import os
 import re
 from typing import TYPE_CHECKING
 
-from felloe.system.process import network_variables
+from felloe.execution.executor import network_variables
 
 if TYPE_CHECKING:
     from felloe.net.pypi import PackageIndex

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from felloe.wheels.contents import Binary, normal_path, path_between
-from felloe.wheels.names import Target
+from felloe.wheels.names import PlatformTag
 from felloe.wheels.policy import policy_for
 
 _ORIGIN = re.compile(r"(?:\$ORIGIN|\$\{ORIGIN\}|@loader_path)(?=/|$)")
@@ -18,7 +18,7 @@ PYTHON_LIBRARY = re.compile(r"(?:^|/)libpython\d[^/]*$|(?:^|/)Python3?T?\.framew
 _STARTS_PYTHON = ("Py_Initialize", "Py_InitializeEx", "Py_InitializeFromConfig", "Py_Main", "Py_BytesMain")
 
 
-def is_system_library(binary: Binary, needed: str, target: Target) -> bool:
+def is_system_library(binary: Binary, needed: str, target: PlatformTag) -> bool:
     if target.os == "linux":
         return policy_for(target).allows(needed)
     if _MACOS_RUNTIME.match(needed):

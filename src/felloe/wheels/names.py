@@ -53,12 +53,12 @@ class WheelName:
         return ["-".join(tag) for tag in product(self.pythons, self.abis, self.platforms)]
 
     @property
-    def targets(self) -> list["Target"]:
+    def targets(self) -> list["PlatformTag"]:
         return [target for tag in self.platforms for target in parse_platform_tag(tag)]
 
 
 @dataclass(frozen=True)
-class Target:
+class PlatformTag:
     """One kind of machine on which a platform tag says that the wheel works."""
 
     tag: str
@@ -72,7 +72,7 @@ class Target:
         return f"{self.os}-{self.arch}"
 
 
-def is_offered(target: Target) -> bool:
+def is_offered(target: PlatformTag) -> bool:
     """Whether any installer asks for the tag."""
     if target.family == "manylinux":
         return target.version >= ((2, 5) if target.arch in ("x86_64", "i686") else (2, 17))
@@ -116,18 +116,18 @@ def canonical(name: str) -> str:
     return re.sub(r"[-_.]+", "-", name).lower()
 
 
-def parse_platform_tag(tag: str) -> tuple[Target, ...]:
+def parse_platform_tag(tag: str) -> tuple[PlatformTag, ...]:
     """Two targets for universal2; none for `any`, or a system other than Linux and macOS."""
     if match := _LINUX_TAG.fullmatch(tag):
         plain, family, major, minor, arch = match.groups()
         if plain == "linux":
-            return (Target(tag, "linux", arch, "linux"),)
+            return (PlatformTag(tag, "linux", arch, "linux"),)
         version = LEGACY_MANYLINUX[plain] if plain else (int(major), int(minor))
-        return (Target(tag, "linux", arch, family or "manylinux", version),)
+        return (PlatformTag(tag, "linux", arch, family or "manylinux", version),)
     if match := _MACOS_TAG.fullmatch(tag):
         version = (int(match[1]), int(match[2]))
-        intel = Target(tag, "macos", "x86_64", "macosx", version)
-        arm = Target(tag, "macos", "arm64", "macosx", max(version, (11, 0)))
+        intel = PlatformTag(tag, "macos", "x86_64", "macosx", version)
+        arm = PlatformTag(tag, "macos", "arm64", "macosx", max(version, (11, 0)))
         return {"arm64": (arm,), "universal2": (intel, arm)}.get(match[3], (intel,))
     return ()
 

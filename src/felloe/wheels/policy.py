@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from felloe.wheels.binary.slices import Slice
 from felloe.wheels.contents import Binary
-from felloe.wheels.names import LEGACY_MANYLINUX, Target
+from felloe.wheels.names import LEGACY_MANYLINUX, PlatformTag
 
 _LOADER = re.compile(r"ld-linux[\w-]*\.so\.\d|ld64\.so\.\d|ld-musl-\w+\.so\.1")
 _MUSL = re.compile(r"libc\.musl-\w+\.so\.1|libc\.so")
@@ -80,7 +80,7 @@ def named_libc(binary: Binary) -> Libc | None:
 
 
 @cache
-def policy_for(target: Target) -> Policy:
+def policy_for(target: PlatformTag) -> Policy:
     """A tag between two policies gets the later one's libraries, and its own glibc."""
     family = "musllinux" if target.family == "musllinux" else "manylinux"
     wanted = _NEWEST if target.family == "linux" else target.version

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from felloe.errors import UsageError
 from felloe.wheels.contents import Binary, binary_members, read_member
-from felloe.wheels.names import Target, parse_wheel_name
+from felloe.wheels.names import PlatformTag, parse_wheel_name
 from felloe.wheels.zip.archive import Archive
 from felloe.wheels.zip.directory import Member
 
@@ -27,7 +27,7 @@ class Providers:
         names = (parse_wheel_name(archive.path.name) for archive in self._archives)
         return " and ".join(f"{name.name} {name.version}" for name in names)
 
-    def require(self, targets: Sequence[Target]) -> None:
+    def require(self, targets: Sequence[PlatformTag]) -> None:
         """A provider for another platform would make every symbol look missing."""
         wanted = {target.platform for target in targets}
         for archive in self._archives:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from felloe.wheels.contents import Binary
-from felloe.wheels.names import Target
+from felloe.wheels.names import PlatformTag
 from felloe.wheels.policy import LIBC_OF_FAMILY, libc_of
 
 _PLATFORM_WORDS = re.compile(
@@ -32,7 +32,7 @@ def strays(platform: str, binaries: Sequence[Binary]) -> dict[str, bool]:
     }
 
 
-def used_on(target: Target, binaries: Sequence[Binary]) -> list[Binary]:
+def used_on(target: PlatformTag, binaries: Sequence[Binary]) -> list[Binary]:
     """The binaries for the target's platform, less those for the other C library that have a variant."""
     native = [binary for binary in binaries if binary.slice.platform == target.platform]
     if not (libc := LIBC_OF_FAMILY.get(target.family)):

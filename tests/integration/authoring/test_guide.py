@@ -10,8 +10,7 @@ from pathlib import Path
 import pytest
 
 from felloe.pipeline.manifest import manifest_path
-from felloe.platforms import LINUX_X86_64
-from felloe.system.host import host_platform
+from felloe.targets import LINUX_X86_64, host_platform
 from tests.support.cli import ROOT, environment
 from tests.support.sources import GIT_IDENTITY
 from tests.support.tiny import edit

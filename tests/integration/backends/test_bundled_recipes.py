@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from felloe.platforms import parse_platform
+from felloe.targets import parse_platform
 from tests.support.backends import assert_a_bundle_gives_the_same_bytes, build, run_with
 from tests.support.databases import mariadb, mysql, postgresql
 from tests.support.isolation import UNSHARE

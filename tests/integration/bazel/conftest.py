@@ -3,10 +3,10 @@ from functools import cache
 
 import pytest
 
-from felloe.builders.bazel.binary import behind_launcher
+from felloe.bazel.binary import behind_launcher
 from felloe.net import apt
-from felloe.pipeline.sources import debian_urls
 from felloe.recipe.loader import load_recipe
+from felloe.sources.locations import debian_urls
 from felloe.system.archives import unpack
 from felloe.tools.fetcher import Fetcher
 

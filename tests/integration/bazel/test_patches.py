@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import pytest
 
-from felloe.pipeline.patching import apply_patch
 from felloe.pipeline.plan import make_plan
 from felloe.recipe.loader import load_recipe
 from felloe.recipe.matrix import every_cell
+from felloe.sources.patching import apply_patch
 from felloe.system.files import copy_file
 from tests.conftest import TEST_CACHE
 from tests.support.cli import ROOT, environment

@@ -7,9 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from felloe.platforms import LINUX_X86_64
 from felloe.system.files import remove
-from felloe.system.host import host_platform
+from felloe.targets import LINUX_X86_64, host_platform
 from felloe.wheels.binary.reader import read_binary
 from tests.support.cli import felloe
 from tests.support.fake_mac import make_fake_mac

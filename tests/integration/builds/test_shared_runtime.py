@@ -4,12 +4,11 @@ import subprocess
 
 import pytest
 
-from felloe.platforms import LINUX_X86_64
-from felloe.system.host import host_platform
+from felloe.targets import LINUX_X86_64, host_platform
+from felloe.toolchains.base import placed
+from felloe.toolchains.gcc import Gcc
 from felloe.tools.fetcher import Fetcher
 from felloe.tools.needs import PinnedNeeds
-from felloe.tools.toolchain.base import placed
-from felloe.tools.toolchain.gcc import Gcc
 from felloe.versions import version_order
 from felloe.wheels.binary.reader import read_binary
 from tests.support.plain import write_files

@@ -72,7 +72,7 @@ def test_a_change_to_felloe_runs_the_steps_again(tmp_path):
     copy = shutil.copytree(Path(felloe.__file__).parent, tmp_path / "pulled/felloe")
     pulled = {"PYTHONPATH": copy.parent}
     expect(tiny, [], env=pulled)
-    edit(copy / "builders/bazel/templates/felloe_toolchain/toolchain.bzl.j2", '"-g0", "-O2"', '"-g0", "-O0"')
+    edit(copy / "bazel/templates/felloe_toolchain/toolchain.bzl.j2", '"-g0", "-O2"', '"-g0", "-O0"')
     changed = expect(tiny, ALL, "felloe", env=pulled)
     assert (changed["compiled"], changed["sha256"] == first["sha256"]) == (2, False)
     assert expect(tiny, [])["sha256"] == first["sha256"]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from felloe.system.process import capture
+from felloe.execution.executor import Executor
 from tests.support.cli import felloe
 from tests.support.native import HOST, compile_library
 from tests.support.plain import write_files, write_recipe
@@ -51,7 +51,7 @@ def test_a_native_build_names_the_systems_compiler_and_a_file_named_build_is_not
     """That file is what a BUILD file is to setuptools on a Mac's file system."""
     artifact, manifest = build(SETUPTOOLS, {"setup.py": SETUP, "build": ""})
     assert artifact["verified"] == "tested"
-    assert capture(["cc", "--version"]).splitlines()[0] in manifest["compiler"]
+    assert Executor().capture(["cc", "--version"]).splitlines()[0] in manifest["compiler"]
 
 
 @pytest.mark.slow

@@ -5,8 +5,7 @@ import sys
 
 import pytest
 
-from felloe.platforms import LINUX_X86_64
-from felloe.system.host import host_platform
+from felloe.targets import LINUX_X86_64, host_platform
 from tests.support.cli import felloe
 from tests.support.services import conda_prefix
 

@@ -10,12 +10,12 @@ import pytest
 from felloe.errors import MissingError
 from felloe.net import indexes
 from felloe.net.indexes import index_settings
-from felloe.platforms import LINUX_X86_64
 from felloe.store.cache import Cache
 from felloe.system.report import Reporter
+from felloe.targets import LINUX_X86_64
 from felloe.tools import conda
 from felloe.tools.fetcher import Fetcher
-from felloe.tools.pythons import PythonTarget
+from felloe.tools.pythons import foreign_target
 from felloe.tools.uv_settings import resolver_variables
 from tests.support.fake_bazel import write_program
 from tests.support.index_samples import wheel
@@ -56,7 +56,7 @@ def resolve(monkeypatch):
             monkeypatch.setenv(name, value)
         index_settings.cache_clear()
         fetcher = Fetcher.standalone()
-        (pin,) = fetcher.package_pins([requirement], PythonTarget("3.13", LINUX_X86_64))
+        (pin,) = fetcher.package_pins([requirement], foreign_target("3.13", LINUX_X86_64))
         (Cache().area("downloads") / pin.sha256).unlink(missing_ok=True)
         return fetcher.package_file(pin).read_bytes()
 

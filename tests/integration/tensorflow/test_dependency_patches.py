@@ -7,14 +7,14 @@ import sys
 
 import pytest
 
-from felloe.pipeline.patching import apply_patch
+from felloe.host.machine import Host
 from felloe.pipeline.plan import make_plan
-from felloe.platforms import LINUX_X86_64, MACOS_ARM64
 from felloe.recipe.loader import load_recipe
 from felloe.recipe.matrix import Request, expand
-from felloe.system.host import Host, host_platform
+from felloe.sources.patching import apply_patch
+from felloe.targets import LINUX_X86_64, MACOS_ARM64, host_platform
+from felloe.toolchains.gcc import Gcc
 from felloe.tools.fetcher import Fetcher
-from felloe.tools.toolchain.gcc import Gcc
 from tests.support.plain import write_files
 from tests.support.tensorflow import MINORS, plan
 

@@ -10,12 +10,12 @@ import pytest
 from packaging.requirements import Requirement
 
 from felloe.errors import MissingError
-from felloe.platforms import MACOS_ARM64
 from felloe.recipe.loader import load_recipe
+from felloe.targets import MACOS_ARM64
 from felloe.tools import uv
 from felloe.tools.cctools import macos_tools
 from felloe.tools.fetcher import Fetcher
-from felloe.tools.pythons import PythonTarget
+from felloe.tools.pythons import foreign_target
 from felloe.wheels.repair.wheel import repair_wheel
 from tests.support.cli import felloe
 from tests.support.published import published_wheel
@@ -96,7 +96,7 @@ def test_2_8_1_resolves_for_apple_silicon_only_once_rewritten(tmp_path):
     def needed_by(wheel):
         return [line for line in requirements_of(wheel) if "extra ==" not in line]
 
-    target = PythonTarget("3.9", MACOS_ARM64)
+    target = foreign_target("3.9", MACOS_ARM64)
     with pytest.raises(MissingError, match="No solution found"):
         resolve(needed_by(official("2.8.1")), target, alone=True)
 
@@ -131,7 +131,7 @@ def test_2_8_1_locks_with_poetry_only_once_rewritten(tmp_path, test_cache):
 @pytest.mark.parametrize("tf", MINORS)
 def test_every_cell_resolves_for_its_platform(tf):
     for planned in plans(tf, "all", "all"):
-        spec, target = planned.spec, PythonTarget(planned.cell.python, planned.cell.platform)
+        spec, target = planned.spec, foreign_target(planned.cell.python, planned.cell.platform)
         of_the_wheel = [line for lines in spec.repair.requires.values() for line in lines]
 
         versions = resolve([*planned.requires, *spec.test.requires, *of_the_wheel], target)

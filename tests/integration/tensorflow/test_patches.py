@@ -8,7 +8,7 @@ import zipfile
 import pytest
 
 from felloe.errors import FelloeError
-from felloe.pipeline.patching import apply_patch
+from felloe.sources.patching import apply_patch
 from felloe.system.files import write_script
 from tests.support.published import published_wheel
 from tests.support.tensorflow import MINORS, TEXTOPS, plan

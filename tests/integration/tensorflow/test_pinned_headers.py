@@ -9,12 +9,12 @@ import subprocess
 import pytest
 
 from felloe.pipeline.needs import needs_of
-from felloe.platforms import LINUX_X86_64, MACOS_ARM64
+from felloe.targets import LINUX_X86_64, MACOS_ARM64
+from felloe.toolchains.base import placed
+from felloe.toolchains.gcc import Gcc
+from felloe.toolchains.zig import Zig
 from felloe.tools.fetcher import Fetcher
 from felloe.tools.needs import PinnedNeeds
-from felloe.tools.toolchain.base import placed
-from felloe.tools.toolchain.gcc import Gcc
-from felloe.tools.toolchain.zig import Zig
 from tests.support.tensorflow import MINORS, plan
 
 pytestmark = pytest.mark.slow

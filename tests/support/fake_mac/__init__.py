@@ -12,11 +12,11 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from felloe.platforms import LINUX_X86_64, MACOS_ARM64
 from felloe.system.files import write_script
+from felloe.targets import LINUX_X86_64, MACOS_ARM64
+from felloe.toolchains.zig import Zig
 from felloe.tools.fetcher import Fetcher
 from felloe.tools.needs import PinnedNeeds
-from felloe.tools.toolchain.zig import Zig
 from tests.conftest import TEST_CACHE
 from tests.support.cli import felloe
 from tests.support.isolation import forget_results

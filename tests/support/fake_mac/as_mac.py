@@ -4,6 +4,7 @@ The cell, the plan, the preflight, the toolchain and the builder are those of a 
 what would have to run there: Bazel and the build's Python are Linux's, and the wheel is only inspected.
 """
 
+# ruff: noqa: E402
 import sys
 from dataclasses import replace
 
@@ -11,15 +12,18 @@ from felloe.pipeline import proof
 
 proof.level_of = lambda target: "inspected"  # Before any module imports it.
 
-from felloe.builders.bazel import binary  # noqa: E402
-from felloe.cli.program import main  # noqa: E402
-from felloe.pipeline.job import Job  # noqa: E402
-from felloe.platforms import MACOS_ARM64  # noqa: E402
-from felloe.system import host  # noqa: E402
-from felloe.tools import conda, pythons  # noqa: E402
-from felloe.tools.fetcher import Fetcher  # noqa: E402
+from felloe.bazel import binary
+from felloe.cli.program import main
+from felloe.host import machine as host
+from felloe.pipeline.job import Job
+from felloe.targets import (
+    MACOS_ARM64,
+    host_platform,
+)
+from felloe.tools import conda, pythons
+from felloe.tools.fetcher import Fetcher
 
-LINUX = host.host_platform()
+LINUX = host_platform()
 
 
 def wrap(owner, name):

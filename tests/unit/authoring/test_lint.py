@@ -102,7 +102,7 @@ def test_exit_codes_and_json():
 
 
 @pytest.mark.parametrize(
-    "modules", [["authoring/lint", "builders/pep517", "builders/bazel/builder"], ["diagnose/readiness"]]
+    "modules", [["authoring/lint", "python/pep517", "bazel/builder"], ["pipeline/readiness"]]
 )
 def test_the_manual_lists_every_finding(modules):
     source = "".join((ROOT / "src" / "felloe" / f"{module}.py").read_text() for module in modules)

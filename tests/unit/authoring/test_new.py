@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 from felloe.authoring.lint import lint_recipe
-from felloe.authoring.survey import survey_project
-from felloe.authoring.survey_modules import survey_modules
-from felloe.builders.bazel.survey import survey_bazel
+from felloe.bazel.survey import survey_bazel
+from felloe.drafting.survey import survey_project
+from felloe.drafting.survey_modules import survey_modules
 from felloe.system.syntax import Script
 from tests.support.cli import felloe
 from tests.support.plain import sha256, write_files

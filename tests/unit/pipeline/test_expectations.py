@@ -2,12 +2,12 @@ from contextlib import nullcontext
 
 import pytest
 
+from felloe.host.machine import Host
 from felloe.pipeline.expectations import Expected, WrongWheel
 from felloe.pipeline.plan import make_plan
-from felloe.platforms import LINUX_X86_64
 from felloe.recipe.loader import load_recipe
 from felloe.recipe.matrix import Request, expand
-from felloe.system.host import Host
+from felloe.targets import LINUX_X86_64
 from tests.support.plain import HEAD, write_recipe
 
 

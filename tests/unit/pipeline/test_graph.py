@@ -6,16 +6,16 @@ from pathlib import Path
 
 import pytest
 
+from felloe.host.machine import Host
 from felloe.pipeline.artifact import ArtifactFile
 from felloe.pipeline.graph import Graph
 from felloe.pipeline.plan import make_plan
 from felloe.pipeline.runner import StepRecord
 from felloe.pipeline.schedule import other_pythons, to_start
 from felloe.pipeline.session import Ending
-from felloe.platforms import LINUX_X86_64
 from felloe.recipe.loader import load_recipe
 from felloe.recipe.matrix import Request, expand
-from felloe.system.host import Host
+from felloe.targets import LINUX_X86_64
 from tests.support.cli import felloe
 from tests.support.small_index import sdist_recipe
 

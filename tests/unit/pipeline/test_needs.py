@@ -2,15 +2,14 @@
 
 import pytest
 
+from felloe.host.machine import Host
 from felloe.pipeline import proof
 from felloe.pipeline.needs import needs_of
 from felloe.pipeline.plan import make_plan
-from felloe.platforms import LINUX_X86_64, MACOS_ARM64
 from felloe.recipe.loader import load_recipe
 from felloe.recipe.matrix import Request, expand
-from felloe.system.host import Host
+from felloe.targets import LINUX_X86_64, MACOS_ARM64
 from felloe.tools import pythons
-from felloe.tools.uv import supported_tags
 from tests.support.cli import felloe
 from tests.support.plain import write_recipe
 
@@ -62,6 +61,6 @@ def test_plan_shows_the_list():
 
 @pytest.mark.parametrize(("macos", "takes_14"), [((13, 6), False), ((14, 0), True), ((26, 0, 1), True)])
 def test_a_newer_mac_takes_wheels_for_macos_14(monkeypatch, macos, takes_14):
-    monkeypatch.setattr(pythons, "macos_version", lambda: macos)
-    platforms = {tag.platform for tag in supported_tags(pythons.native_target("3.13", MACOS_ARM64))}
+    monkeypatch.setattr("felloe.targets.macos.macos_version", lambda: macos)
+    platforms = {tag.platform for tag in pythons.native_target("3.13", MACOS_ARM64).supported_tags()}
     assert ("macosx_14_0_arm64" in platforms) == takes_14

@@ -4,15 +4,15 @@ import shutil
 
 import pytest
 
+from felloe.host.machine import Host
 from felloe.pipeline.plan import make_plan
 from felloe.pipeline.preflight import check_machine, default_jobs
-from felloe.platforms import LINUX_X86_64, MACOS_ARM64, MACOS_X86_64
 from felloe.recipe.loader import load_recipe
 from felloe.recipe.matrix import Request, every_cell, expand
 from felloe.store.cache import Cache
 from felloe.system.files import write_script
-from felloe.system.host import Host
-from felloe.tools.toolchain.apple import AppleClang
+from felloe.targets import LINUX_X86_64, MACOS_ARM64, MACOS_X86_64
+from felloe.toolchains.apple import AppleClang
 from tests.support.cli import felloe
 from tests.support.plain import write_recipe
 

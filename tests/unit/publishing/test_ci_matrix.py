@@ -4,15 +4,15 @@ import pytest
 import yaml
 
 from felloe.errors import MissingError, UsageError
+from felloe.host.machine import Host
 from felloe.net.pypi import IndexSettings
-from felloe.platforms import LINUX_X86_64
 from felloe.publishing import remote_index as published
 from felloe.publishing.ci_matrix import GITHUB, GITLAB, jobs_that_fit, make_jobs
 from felloe.publishing.index import write_index
 from felloe.recipe.loader import load_recipe
 from felloe.recipe.matrix import Request, expand, whole_request
-from felloe.system.host import Host
 from felloe.system.report import Reporter
+from felloe.targets import LINUX_X86_64
 from tests.support.cli import felloe
 from tests.support.index_samples import HOSTILE, hosting, recipe, wheel
 from tests.support.server import serving

@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 from felloe.errors import UsageError
+from felloe.host.machine import Host
 from felloe.pipeline.plan import make_plan
-from felloe.platforms import LINUX_AARCH64, LINUX_X86_64, MACOS_ARM64, MACOS_X86_64, parse_platform
 from felloe.recipe.loader import load_recipe
 from felloe.recipe.matrix import Request, expand
-from felloe.system.host import Host
+from felloe.targets import LINUX_AARCH64, LINUX_X86_64, MACOS_ARM64, MACOS_X86_64, parse_platform
 from tests.support.cli import ROOT, felloe
 from tests.support.plain import HEAD, write_files, write_recipe
 

@@ -7,11 +7,11 @@ import pytest
 from felloe.authoring.lint import lint_recipe
 from felloe.authoring.new_patch import NewPatch
 from felloe.errors import UsageError
+from felloe.host.machine import Host
 from felloe.pipeline.plan import make_plan
-from felloe.platforms import LINUX_X86_64
 from felloe.recipe.loader import load_recipe
 from felloe.recipe.matrix import Request, expand
-from felloe.system.host import Host
+from felloe.targets import LINUX_X86_64
 from tests.support.cli import felloe
 from tests.support.plain import write_files
 

@@ -5,12 +5,12 @@ import grimp
 import pytest
 
 import felloe
-from felloe.builders.bazel.install import install
+from felloe.bazel.install import install
 from felloe.frameworks.registry import FRAMEWORKS
 from felloe.store import code
+from felloe.toolchains import gcc, macos_stubs
 from felloe.tools.fetcher import Fetcher
 from felloe.tools.framework_wheel import FrameworkWheel
-from felloe.tools.toolchain import gcc, macos_stubs
 
 PACKAGE = Path(felloe.__file__).parent
 MAKERS = {
@@ -51,9 +51,9 @@ def test_imports_are_followed_as_far_as_import_linter_follows_them():
 
 def test_any_change_rekeys_the_steps_and_the_tools_that_it_can_reach(copy):
     for file, changed in {
-        "tools/toolchain/iostream_init.cc": {"gcc", "stubs"},
+        "toolchains/iostream_init.cc": {"gcc", "stubs"},
         "frameworks/tensorflow/wheel.py": {"tensorflow"},
-        "builders/bazel/install.py": {"bazel"},
+        "bazel/install.py": {"bazel"},
         "tools/conda.py": set(MAKERS) - {"tensorflow"},
         "pipeline/job.py": set(),
         "a_new_file.py": set(),

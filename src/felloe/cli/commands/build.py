@@ -42,7 +42,7 @@ def build(
         planned = workload.with_sets(planned, options, fetcher)
         ended = summary.add(planned, Session(options, workload.host, fetcher).build(planned.graph))
         for found in planned.sets if until == "publish" else ():
-            from felloe.requirements.installing import install_set
+            from felloe.resolve.installing import install_set
 
             built = {gap: it for gap, node in found.nodes.items() if (it := ended[node].artifact)}
             install = partial(install_set, found.resolution, built, options.out, workload.host, fetcher)

@@ -10,7 +10,7 @@ from felloe.cli.recipe_flags import RecipeFlags, recipe_command
 from felloe.cli.selection import Selection, fetcher_for, options_of
 from felloe.errors import UsageError
 from felloe.findings import Finding, errors_in
-from felloe.platforms import parse_platform
+from felloe.targets import parse_platform
 
 
 @recipe_command(
@@ -63,7 +63,7 @@ def doctor(
 
 def _check_environment(env: str | None, platform: str, json: bool) -> int:
     from felloe.diagnose.doctor import examine
-    from felloe.system.host import host_platform
+    from felloe.targets import host_platform
     from felloe.wheels.installed.environment import active_environment, read_environment
 
     if env == "":
@@ -78,7 +78,7 @@ def _check_environment(env: str | None, platform: str, json: bool) -> int:
 
 
 def _check_recipe(flags: RecipeFlags, json: bool) -> int:
-    from felloe.diagnose.readiness import Readiness
+    from felloe.pipeline.readiness import Readiness
     from felloe.system.report import Reporter
 
     selection = Selection(flags)
@@ -105,7 +105,7 @@ def _check_row(name: str, detail: str, findings: Sequence[Finding]) -> tuple[str
 
 def _print_constraints(tf: str, platform: str, python: str, json: bool) -> int:
     from felloe.frameworks.registry import FRAMEWORKS
-    from felloe.system.host import host_platform
+    from felloe.targets import host_platform
 
     if not tf:
         raise UsageError("--constraints needs a TensorFlow release.", "Add one: --tf 2.9")

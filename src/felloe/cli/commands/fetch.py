@@ -40,7 +40,7 @@ def fetch(flags: RecipeFlags, *, bundle: str = "", json: bool = False) -> int:
             summary.add(planned, running)
             code = summary.finish()
         for found in planned.sets:
-            from felloe.requirements.installing import gather_set
+            from felloe.resolve.installing import gather_set
 
             gather_set(found.resolution, workload.host, fetcher)
         written = bundle if code == 0 and bundle else None

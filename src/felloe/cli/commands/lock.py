@@ -27,7 +27,7 @@ def lock(flags: RecipeFlags, *, host: str = "", json: bool = False) -> int:
     from felloe.pipeline.session import Session
     from felloe.recipe.matrix import named_platforms
     from felloe.store.lock_file import LOCK_NAME
-    from felloe.system.host import host_platform
+    from felloe.targets import host_platform
 
     hosts, options = named_platforms(host, host_platform()), options_of(flags)
     workloads = [Workload(replace(flags, platform=flags.platform or str(it)), it) for it in hosts]
@@ -40,7 +40,7 @@ def lock(flags: RecipeFlags, *, host: str = "", json: bool = False) -> int:
                 planned, Session(options, workload.host, fetcher).run(planned.graph, works, builds=())
             )
             for resolution in (it.resolution for it in planned.sets):
-                from felloe.requirements.installing import python_need
+                from felloe.resolve.installing import python_need
 
                 python_need(resolution, workload.host).pin(fetcher, {})
         code, count = summary.finish(), sum(len(group.files) for group in fetcher.pins.used.values())

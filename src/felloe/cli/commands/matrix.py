@@ -15,7 +15,7 @@ from felloe.errors import UsageError, suggest
 if TYPE_CHECKING:
     from felloe.publishing.ci_matrix import CiJob, Service
     from felloe.recipe.cell import Cell
-    from felloe.requirements.resolution import Gap, Resolution
+    from felloe.resolve.resolution import Gap, Resolution
 
 _FORMATS = ("table", "json", "github", "gitlab")
 _Keys = dict[str, Any]

@@ -8,7 +8,7 @@ from felloe.cli.workload import Workload
 from felloe.errors import UsageError
 
 if TYPE_CHECKING:
-    from felloe.requirements.resolution import Gap, Resolution
+    from felloe.resolve.resolution import Gap, Resolution
 
 
 @recipe_command(

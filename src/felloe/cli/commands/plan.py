@@ -8,7 +8,7 @@ from felloe.cli.output import print_json, print_problem, print_table, printable,
 from felloe.cli.recipe_flags import BUILD_FLAGS, SET_FLAGS, RecipeFlags, recipe_command
 from felloe.cli.selection import options_of
 from felloe.cli.workload import Workload
-from felloe.platforms import parse_platform
+from felloe.targets import parse_platform
 
 if TYPE_CHECKING:
     from felloe.pipeline.graph import Node
@@ -50,8 +50,8 @@ def plan(flags: RecipeFlags, *, host: str = "", json: bool = False) -> int:
 def _describe(node: "Node", options: "Options") -> dict[str, Any]:
     from felloe.cli.outcomes import cell_keys
     from felloe.pipeline.needs import needs_of
-    from felloe.pipeline.sources import origin_of
     from felloe.recipe.proofs import proof_of
+    from felloe.sources.locations import origin_of
     from felloe.store.cache import Cache
     from felloe.store.lock_file import LOCK_NAME
     from felloe.store.pins import Pins

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 from felloe.cli.command import Value, command, flag_for
 from felloe.cli.output import counted, print_json, print_problem, print_table, printable, styled, wrapped
 from felloe.errors import UsageError
-from felloe.platforms import PLATFORMS
 from felloe.recipe.lookup import available_recipes
+from felloe.targets import PLATFORMS
 
 if TYPE_CHECKING:
     from felloe.recipe.coverage import Coverage, CoveredCells

@@ -10,7 +10,7 @@ import msgspec
 from packaging.requirements import Requirement
 
 from felloe.errors import UsageError, suggest
-from felloe.platforms import LINUX_X86_64, Platform
+from felloe.targets import LINUX_X86_64, Target
 from felloe.versions import version_order
 
 _MACHINES = {"linux-x86_64": "x86", "macos-x86_64": "x86", "macos-arm64": "apple", "linux-aarch64": "arm"}
@@ -160,7 +160,7 @@ def pins_for(minor: str, os: str = "") -> dict[str, Requirement]:
     return {requirement.name: requirement for requirement in requirements}
 
 
-def entry(version: str, platform: Platform, python: str) -> dict[str, object]:
+def entry(version: str, platform: Target, python: str) -> dict[str, object]:
     """What a recipe's templates can read of a release, under `framework`. docs/tensorflow-ops.md lists it."""
     minor, table = _minor_of(version), _table()
     row, pins = table.releases.get(minor), _pins(minor, platform.os)
@@ -195,7 +195,7 @@ def _why_unpublished(minor: str, row: _Row, platform: str, python: str) -> str:
     return ""
 
 
-def constraints(tf: str, platform: Platform, python: str = "") -> list[str]:
+def constraints(tf: str, platform: Target, python: str = "") -> list[str]:
     """The lines of a pip constraints file."""
     minor = _parse_minor(tf, r"v?(\d+)\.(\d+)(?:\.\S+)?")
     if not is_known(minor):

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from felloe.findings import Finding
-from felloe.platforms import Platform
+from felloe.targets import Target
 
 if TYPE_CHECKING:
     from felloe.frameworks.base import InstalledFramework
-    from felloe.system.mac import Mac
+    from felloe.host.mac import Mac
     from felloe.wheels.installed.environment import Environment
 
 _BUILDS = ("cpu", "gpu", "macos", "aarch64", "cpu-aws", "rocm", "intel")
@@ -22,7 +22,7 @@ class TensorFlow:
     facts: tuple[str, ...] = (*folders, "version", "library", "cxx11_abi", "minimum_macos", "git_version")
     names: tuple[str, ...] = ("tensorflow", *(f"tensorflow-{build}" for build in _BUILDS))
 
-    def catalogue_entry(self, version: str, platform: Platform, python: str) -> dict[str, object]:
+    def catalogue_entry(self, version: str, platform: Target, python: str) -> dict[str, object]:
         from felloe.frameworks.tensorflow.catalogue import entry
 
         return entry(version, platform, python)
@@ -47,7 +47,7 @@ class TensorFlow:
         found = distributions_in(environment) or named_tensorflow(environment)
         return InstalledTensorFlow(environment, found) if found else None
 
-    def constraints(self, version: str, platform: Platform, python: str) -> list[str]:
+    def constraints(self, version: str, platform: Target, python: str) -> list[str]:
         from felloe.frameworks.tensorflow.catalogue import constraints
 
         return constraints(version, platform, python)

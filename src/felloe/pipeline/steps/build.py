@@ -7,10 +7,10 @@ from pathlib import Path
 import msgspec
 
 from felloe.builders.base import Gathered
-from felloe.builders.registry import count_compiles
 from felloe.pipeline.job import Job
 from felloe.pipeline.keys import Done, KeyedStep, Stored
 from felloe.pipeline.manifest import ThirdParty
+from felloe.pipeline.registry import count_compiles
 from felloe.pipeline.steps.patch import warn_of_misses
 from felloe.pipeline.steps.provision import BuildInputs, Provisioned, provision
 from felloe.pipeline.third_party import keep_linked

@@ -7,8 +7,9 @@ from felloe.errors import OFFLINE_FIX, MissingError
 from felloe.net.downloads import HashMismatch
 from felloe.net.errors import fixes_of
 from felloe.pipeline.job import Options
-from felloe.pipeline.local_source import LocalSource
-from felloe.pipeline.sources import (
+from felloe.recipe.model import Location
+from felloe.sources.local_source import LocalSource
+from felloe.sources.locations import (
     Source,
     held_archive,
     is_cached,
@@ -17,7 +18,6 @@ from felloe.pipeline.sources import (
     origin_of,
     source_request,
 )
-from felloe.recipe.model import Location
 from felloe.store.lock_file import LOCK_NAME, Pin
 from felloe.system.archives import unpack
 from felloe.tools.fetcher import Fetcher

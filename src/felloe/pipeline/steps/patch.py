@@ -8,11 +8,11 @@ import msgspec
 
 from felloe.pipeline.job import Job
 from felloe.pipeline.keys import Done, KeyedStep, Stored
-from felloe.pipeline.patching import apply_patch, series_of
 from felloe.pipeline.plan import Plan
-from felloe.pipeline.sources import Source
 from felloe.recipe.model import Overlay
 from felloe.recipe.patches import Patch
+from felloe.sources.locations import Source
+from felloe.sources.patching import apply_patch, series_of
 from felloe.system.files import remove
 from felloe.system.journal import inside
 from felloe.tools.git import git_for

@@ -8,21 +8,21 @@ from pathlib import Path
 
 from felloe.builders.base import Builder
 from felloe.builders.workspace import Workspace
+from felloe.execution.executor import Executor
 from felloe.pipeline.job import Job
-from felloe.pipeline.local_source import LocalSource
 from felloe.pipeline.needs import Resolved
-from felloe.pipeline.patching import apply_patch
 from felloe.pipeline.plan import Templated
 from felloe.pipeline.recipe_files import Files, provide_recipe_files, recipe_files
-from felloe.pipeline.sources import Source
 from felloe.pipeline.steps.patch import Tree
 from felloe.recipe.rendering import PLACEHOLDERS
+from felloe.sources.local_source import LocalSource
+from felloe.sources.locations import Source
+from felloe.sources.patching import apply_patch
 from felloe.system.files import fingerprint, remove
-from felloe.system.process import capture
+from felloe.toolchains.choice import system_compiler
 from felloe.tools.git import git_for
 from felloe.tools.needs import Pinned, PinnedNeeds, package_files
 from felloe.tools.target_headers import python_headers
-from felloe.tools.toolchain.choice import system_compiler
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,9 @@ def build_inputs(resolved: Resolved, tree: Tree, sources: Mapping[str, Source]) 
         ),
         compiler=supplied or system_compiler(plan.cell.target),
         system_tools=(*spec.tools.programs, *spec.tools.apt),
-        debian_packages=capture(["dpkg-query", "--show", *spec.tools.apt]) if spec.tools.apt else None,
+        debian_packages=Executor().capture(["dpkg-query", "--show", *spec.tools.apt])
+        if spec.tools.apt
+        else None,
         outside_files={
             str(path): _content_of(path) for path in builder.outside_inputs(tree.folder) if path.exists()
         },

@@ -33,15 +33,15 @@ from felloe.pipeline.plan import Plan
 from felloe.pipeline.proof import level_of
 from felloe.pipeline.proof_records import remember
 from felloe.pipeline.sbom import make_sbom
-from felloe.pipeline.sources import Source
 from felloe.pipeline.steps.build import Built
 from felloe.pipeline.steps.patch import Patched
 from felloe.pipeline.steps.repair import Repaired
 from felloe.pipeline.steps.verify import Verified
+from felloe.sources.locations import Source
 from felloe.store.entries import digest
 from felloe.system.files import replacing, sha256_of, write_atomically
 from felloe.system.redact import redact_document
-from felloe.tools.toolchain.choice import system_compiler
+from felloe.toolchains.choice import system_compiler
 
 
 @dataclass(frozen=True)

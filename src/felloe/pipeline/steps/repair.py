@@ -19,9 +19,9 @@ from felloe.recipe.model import Repair
 from felloe.recipe.rendering import PLACEHOLDERS
 from felloe.system.files import sha256_of
 from felloe.system.report import listed
+from felloe.toolchains.base import Toolchain
 from felloe.tools.libraries import install_for_bundling, library_folders
 from felloe.tools.needs import PinnedNeeds
-from felloe.tools.toolchain.base import Toolchain
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def repair_inputs(resolved: Resolved, built: Stored[Built]) -> RepairInputs:
             [*searched, *(need.name for need in (toolchain.needs() if toolchain else ()))]
         ),
         toolchain=toolchain,
-        from_machine=("*",) if plan.loaded.began_in_schema_1 else plan.spec.libraries.system,
+        from_machine=plan.spec.libraries.system,
     )
 
 

@@ -10,6 +10,8 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from felloe.errors import FelloeError
+from felloe.execution.executor import Executor
+from felloe.execution.logs import CommandFailed
 from felloe.findings import errors_in
 from felloe.frameworks.registry import TWINS
 from felloe.pipeline.artifact import ArtifactFile
@@ -21,14 +23,12 @@ from felloe.pipeline.plan import Plan, Templated
 from felloe.pipeline.proof import Level, level_of
 from felloe.pipeline.recipe_files import Files, provide_recipe_files, recipe_files
 from felloe.pipeline.verify_environment import InstalledWheel, create_test_environment
-from felloe.recipe.cell import Target
+from felloe.recipe.cell import BuildTarget
 from felloe.recipe.model import Test
 from felloe.store.lock_file import Pin
 from felloe.system.files import copy_file, link_or_copy, remove
-from felloe.system.process import CommandFailed, run
 from felloe.tools.fetcher import Fetcher
 from felloe.tools.needs import Pinned, PinnedNeeds, PythonPackages
-from felloe.tools.pythons import marker_environment
 
 # Emulation is this much slower than the machine that a recipe's time limit is meant for.
 _EMULATION_FACTOR = 10
@@ -49,7 +49,7 @@ class VerifyInputs:
     """All that a proof reads. A program has no `expected`, and what is only inspected no `tests`."""
 
     artifact: ArtifactFile
-    target: Target
+    target: BuildTarget
     level: Level
     expected: Expected | None
     tests: Tests | None
@@ -129,7 +129,7 @@ def _unmet(plan: Plan, wheel: Path, pins: Sequence[Pin]) -> list[str]:
     from felloe.wheels.metadata import read_metadata
     from felloe.wheels.zip.archive import Archive
 
-    markers = marker_environment(plan.cell.python, plan.cell.platform)
+    markers = plan.cell.platform.markers(plan.cell.python)
     try:
         with Archive(wheel) as archive:
             lines = read_metadata(archive).all("Requires-Dist")
@@ -205,7 +205,7 @@ def _test(inputs: VerifyInputs, tests: Tests, job: Job) -> None:
     for command in (*imports, *settings.commands):
         job.reporter.progress(0, 0, shlex.join(command))
         try:
-            run(command, env={**env, **settings.env}, log=job.log, cwd=folder, timeout=timeout)
+            Executor(job.log).run(command, env={**env, **settings.env}, cwd=folder, timeout=timeout)
         except CommandFailed as failure:
             raise CommandFailed(f"The recipe's tests failed: {failure.message}", failure.tail) from None
     if installed:

@@ -10,7 +10,7 @@ from felloe.wheels.check.python_code import PythonCode
 from felloe.wheels.contents import Binary
 from felloe.wheels.faults import fault, some_of, warning
 from felloe.wheels.loader import PYTHON_LIBRARY, Loader, build_paths, is_excluded, is_system_library
-from felloe.wheels.names import Target
+from felloe.wheels.names import PlatformTag
 from felloe.wheels.providers import Providers
 from felloe.wheels.variants import used_on
 
@@ -41,7 +41,7 @@ class Linking:
     def __init__(
         self,
         code: PythonCode,
-        target: Target,
+        target: PlatformTag,
         binaries: Sequence[Binary],
         providers: Providers,
         has_dependencies: bool,

@@ -10,7 +10,7 @@ from felloe.wheels.check.python_code import PythonCode
 from felloe.wheels.contents import EXTENSION_SUFFIX, Binary
 from felloe.wheels.faults import fault, some_of, warning
 from felloe.wheels.loader import Loader
-from felloe.wheels.names import Target
+from felloe.wheels.names import PlatformTag
 
 # The page size of nearly every kernel for a CPU, and the largest in common use.
 _PAGES = {
@@ -23,7 +23,7 @@ _CPU_VARIANT = re.compile(r"avx|sse\d|fma|haswell|skylake|x86[-_]64[-_]v\d|[-_.]
 _INIT = re.compile(r"(?:PyInit|PyModExport)U?_\w+")
 
 
-def check_loading(target: Target, loader: Loader, code: PythonCode) -> Iterator[Finding]:
+def check_loading(target: PlatformTag, loader: Loader, code: PythonCode) -> Iterator[Finding]:
     """The faults of the loader's binaries. Those of test data are warnings."""
     opened = opened_at_run_time(loader)
     for binary in loader.binaries:
@@ -58,7 +58,7 @@ def _check_rpaths(binary: Binary) -> Iterator[Finding]:
         yield fault("rpath-duplicate", binary.member, message, fix, fatal=not binary.is_sample)
 
 
-def _check_segments(target: Target, binary: Binary) -> Iterator[Finding]:
+def _check_segments(target: PlatformTag, binary: Binary) -> Iterator[Finding]:
     found = binary.slice
     usual, largest = _PAGES.get(target.arch, (SMALLEST_PAGE, SMALLEST_PAGE))
     # Until 2.35, glibc also held a library's segments to the alignment that they declare.
@@ -82,7 +82,7 @@ def _check_segments(target: Target, binary: Binary) -> Iterator[Finding]:
         )
 
 
-def check_cpu_level(target: Target, binary: Binary) -> Iterator[Finding]:
+def check_cpu_level(target: PlatformTag, binary: Binary) -> Iterator[Finding]:
     if (level := binary.slice.x86_level) == 1:
         return
     yield fault(

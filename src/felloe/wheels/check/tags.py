@@ -10,7 +10,7 @@ from felloe.findings import Finding
 from felloe.wheels.contents import EXTENSION_SUFFIX, Binary
 from felloe.wheels.faults import FaultId, fault, some_of, warning
 from felloe.wheels.names import (
-    Target,
+    PlatformTag,
     WheelName,
     dotted,
     is_known_platform_tag,
@@ -142,7 +142,7 @@ def check_platforms(
                 yield replace(found, severity="warning") if binary.is_sample else found
 
 
-def strictest(targets: Sequence[Target]) -> list[Target]:
+def strictest(targets: Sequence[PlatformTag]) -> list[PlatformTag]:
     """Of each kind of machine, the oldest: what works there works on the rest."""
     newest_first = sorted(targets, key=lambda target: target.version, reverse=True)
     return list({(target.family, target.arch): target for target in newest_first}.values())
@@ -158,7 +158,7 @@ def _check_other_system(name: WheelName, tag: str, binaries: Sequence[Binary]) -
         )
 
 
-def _check_architecture(target: Target, binaries: Sequence[Binary]) -> Iterator[Finding]:
+def _check_architecture(target: PlatformTag, binaries: Sequence[Binary]) -> Iterator[Finding]:
     foreign = strays(target.platform, binaries)
     all_foreign = all(binary.member in foreign for binary in binaries)
     fix = f"Build it for {target.platform}" + (f", or correct the tag: {USE_AUTO}" if all_foreign else ".")
@@ -185,7 +185,7 @@ def _check_architecture(target: Target, binaries: Sequence[Binary]) -> Iterator[
             )
 
 
-def _check_linux(target: Target, binary: Binary) -> Iterator[Finding]:
+def _check_linux(target: PlatformTag, binary: Binary) -> Iterator[Finding]:
     if target.family == "linux":
         return
     libc = LIBC_OF_FAMILY[target.family]
@@ -217,7 +217,7 @@ def _numbers(version: str) -> list[int]:
     return [int(number) for number in re.findall(r"\d{1,9}", version)]
 
 
-def check_macos(target: Target, binary: Binary) -> Iterator[Finding]:
+def check_macos(target: PlatformTag, binary: Binary) -> Iterator[Finding]:
     needs, promised = binary.slice.minimum_macos, dotted(target.version)
     if needs is None or needs <= target.version:
         return

@@ -13,7 +13,7 @@ from felloe.wheels.check.python_code import PythonCode, is_python_code
 from felloe.wheels.contents import EXTENSION_SUFFIX, Binary, binaries_in
 from felloe.wheels.faults import WheelError, fault
 from felloe.wheels.installed.environment import Distribution, platforms_of
-from felloe.wheels.names import Target
+from felloe.wheels.names import PlatformTag
 from felloe.wheels.providers import Providers
 
 _NEVER_BINARY = (".py", ".pyc", ".pyi", ".h", ".hpp", ".inc", ".txt", ".json", ".js", ".html")
@@ -55,10 +55,10 @@ def python_code_of(distribution: Distribution) -> PythonCode:
     return PythonCode(sources())
 
 
-def target_for(platform: str) -> Target:
+def target_for(platform: str) -> PlatformTag:
     """Any machine of a platform, whatever its version."""
     os, _, arch = platform.partition("-")
-    return Target(platform, os, arch, "macosx" if os == "macos" else "linux")
+    return PlatformTag(platform, os, arch, "macosx" if os == "macos" else "linux")
 
 
 def foreign_binaries(distribution: Distribution, platform: str, *, needs_all: bool) -> dict[str, set[str]]:

@@ -10,7 +10,8 @@ from functools import cached_property
 from pathlib import Path
 
 from felloe.findings import Finding
-from felloe.system.host import glibc_version, macos_version
+from felloe.targets.linux import glibc_version
+from felloe.targets.macos import macos_version
 from felloe.wheels.check.linking import Linking
 from felloe.wheels.check.loading import check_loading
 from felloe.wheels.contents import EXTENSION_SUFFIX, Binary

@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from felloe.system.host import host_platform
+from felloe.targets import host_platform
 from felloe.wheels.contents import Binary
 from felloe.wheels.installed.binaries import LibraryFiles
 from felloe.wheels.installed.environment import Distribution, Environment

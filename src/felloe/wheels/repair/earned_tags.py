@@ -11,7 +11,13 @@ from felloe.wheels.check.tags import check_macos
 from felloe.wheels.contents import Binary
 from felloe.wheels.faults import Warn, some_of
 from felloe.wheels.loader import Loader
-from felloe.wheels.names import Target, WheelName, is_offered, is_unchecked_platform_tag, parse_platform_tag
+from felloe.wheels.names import (
+    PlatformTag,
+    WheelName,
+    is_offered,
+    is_unchecked_platform_tag,
+    parse_platform_tag,
+)
 from felloe.wheels.policy import (
     LIBC_OF_FAMILY,
     glibc_of,
@@ -97,11 +103,11 @@ def beyond_manylinux2014(name: WheelName, binaries: Sequence[Binary]) -> list[st
     ]
 
 
-def _targets(tags: Sequence[str]) -> list[Target]:
+def _targets(tags: Sequence[str]) -> list[PlatformTag]:
     return [target for tag in tags for target in parse_platform_tag(tag)]
 
 
-def _covers(new: Target, old: Target) -> bool:
+def _covers(new: PlatformTag, old: PlatformTag) -> bool:
     """Whether installers take `new` on every machine that `old` made a promise to."""
     if new.platform != old.platform:
         return False
@@ -191,7 +197,7 @@ class _Evidence:
         if for_musl and "musllinux" in now and "manylinux" not in now and not self._claims("musllinux"):
             yield f"{now} is for musl alone, as is {some_of(for_musl, 1)}.", ""
 
-    def _too_new_for_this_machine(self, target: Target) -> Iterator[tuple[str, str]]:
+    def _too_new_for_this_machine(self, target: PlatformTag) -> Iterator[tuple[str, str]]:
         library, version = libc_ver()
         glibc = glibc_of(f"GLIBC_{version}") if library == "glibc" else None
         if not glibc or glibc >= target.version or target.arch != machine():
@@ -203,10 +209,10 @@ class _Evidence:
     def _claims(self, family: str) -> bool:
         return any(target.family == family for target in self._name.targets)
 
-    def _lost(self, old: Sequence[Target], tags: Sequence[str]) -> list[Target]:
+    def _lost(self, old: Sequence[PlatformTag], tags: Sequence[str]) -> list[PlatformTag]:
         return [target for target in old if not any(_covers(new, target) for new in _targets(tags))]
 
-    def _why_not(self, target: Target) -> str:
+    def _why_not(self, target: PlatformTag) -> str:
         foreign = [member for member, needed in strays(target.platform, self._binaries).items() if needed]
         if foreign:
             return f"there is no {target.platform} code in {some_of(foreign)}"
@@ -217,16 +223,16 @@ class _Evidence:
         possible = [
             family
             for family, libc in LIBC_OF_FAMILY.items()
-            if all(libc_of(b) in (libc, None) for b in self._used(Target("", "linux", arch, family)))
+            if all(libc_of(b) in (libc, None) for b in self._used(PlatformTag("", "linux", arch, family)))
         ]
         if claimed := list(filter(self._claims, possible)):
             return claimed
-        used = self._used(Target("", "linux", arch, "linux"))
+        used = self._used(PlatformTag("", "linux", arch, "linux"))
         is_static = all(binary.slice.kind == "program" and not binary.slice.needed for binary in used)
         has_both = {"glibc", "musl"} <= set(map(libc_of, used))
         return (possible if is_static or has_both else possible[:1]) or ["manylinux"]
 
-    def _candidates(self, family: str, arch: str, claimed: Sequence[tuple[int, int]]) -> list[Target]:
+    def _candidates(self, family: str, arch: str, claimed: Sequence[tuple[int, int]]) -> list[PlatformTag]:
         """The oldest first."""
         versions = list(claimed or [(1, 2)])
         if family == "manylinux":
@@ -235,20 +241,20 @@ class _Evidence:
             newest = max([*known, *filter(None, map(glibc_of, names))])
             versions = [v for v in {*known, *claimed, newest} if v >= min([*claimed, _OLDEST_CLAIMED])]
         targets = (
-            Target(f"{family}_{v[0]}_{v[1]}_{arch}", "linux", arch, family, v) for v in sorted(versions)
+            PlatformTag(f"{family}_{v[0]}_{v[1]}_{arch}", "linux", arch, family, v) for v in sorted(versions)
         )
         return list(filter(is_offered, targets))
 
-    def _loader(self, target: Target) -> Loader:
+    def _loader(self, target: PlatformTag) -> Loader:
         key = (target.platform, target.family)
         if key not in self._loaders:
             self._loaders[key] = Loader(used_on(target, self._binaries))
         return self._loaders[key]
 
-    def _used(self, target: Target) -> list[Binary]:
+    def _used(self, target: PlatformTag) -> list[Binary]:
         return [b for b in self._loader(target).binaries if b.is_extension or not b.is_sample]
 
-    def _obstacles(self, target: Target) -> Iterator[str]:
+    def _obstacles(self, target: PlatformTag) -> Iterator[str]:
         """Each reason why the binaries for the target's platform do not earn its tag."""
         for binary in self._used(target):
             if target.os == "linux":
@@ -256,7 +262,7 @@ class _Evidence:
             elif any(finding.id == "macos-version" for finding in check_macos(target, binary)):
                 yield "{} needs macOS {}.{}".format(binary.member, *binary.slice.minimum_macos or ())
 
-    def _linux_obstacles(self, target: Target, binary: Binary) -> Iterator[str]:
+    def _linux_obstacles(self, target: PlatformTag, binary: Binary) -> Iterator[str]:
         found, policy = binary.slice, policy_for(target)
         if libc_of(binary) not in (LIBC_OF_FAMILY.get(target.family), None):
             yield f"is for {libc_of(binary)}"
@@ -267,7 +273,9 @@ class _Evidence:
             yield f"needs an x86-64-v{found.x86_level} CPU"
         yield from (f"needs {version}" for version in policy.too_new(found))
         newest = (
-            policy_for(Target("", "linux", target.arch, "linux")) if target.family == "manylinux" else policy
+            policy_for(PlatformTag("", "linux", target.arch, "linux"))
+            if target.family == "manylinux"
+            else policy
         )
         for needed in found.needed:
             if self._loader(target).find(binary, needed):

@@ -19,7 +19,7 @@ from felloe.wheels.loader import (
     is_system_library,
     supplied,
 )
-from felloe.wheels.names import Target
+from felloe.wheels.names import PlatformTag
 from felloe.wheels.policy import CXX_LIBRARY, Libc, libc_of, policy_for
 from felloe.wheels.repair.libraries import Library, LibraryFinder, Need
 
@@ -107,7 +107,9 @@ class LinkGraph:
         return any(
             version in found.versions.get(CXX_LIBRARY, ())
             for found in slices
-            for version in policy_for(Target("", found.os, found.arch, "manylinux", (2, 17))).too_new(found)
+            for version in policy_for(PlatformTag("", found.os, found.arch, "manylinux", (2, 17))).too_new(
+                found
+            )
         )
 
     def _replaces(self, needed: str) -> bool:
@@ -127,7 +129,9 @@ class LinkGraph:
             if found.os == "macos" or loader.reaches_unaided(binary, needed):
                 node.reached.add(needed)
             return
-        system = Target("", found.os, found.arch, "musllinux" if node.libc == "musl" else "linux", (1, 2))
+        system = PlatformTag(
+            "", found.os, found.arch, "musllinux" if node.libc == "musl" else "linux", (1, 2)
+        )
         if is_system_library(binary, needed, system) and not self._replaces(needed):
             return
         namesakes = loader.namesakes(binary, needed)

@@ -14,7 +14,7 @@ from felloe.wheels.check.tags import check_platforms, check_python, check_usable
 from felloe.wheels.contents import Binary, binary_members, read_binaries
 from felloe.wheels.faults import Warn, ignore, refuse
 from felloe.wheels.metadata import DistInfo, Row, record_hash
-from felloe.wheels.names import Target, WheelName, is_known_platform_tag, parse_wheel_name
+from felloe.wheels.names import PlatformTag, WheelName, is_known_platform_tag, parse_wheel_name
 from felloe.wheels.repair.destinations import Destinations
 from felloe.wheels.zip.archive import Archive
 from felloe.wheels.zip.writer import writing
@@ -113,7 +113,7 @@ def _survey(archive: Archive, old: WheelName, new: WheelName) -> list[Binary]:
     return read_binaries(archive, members, in_outline=is_large and not promises_more)
 
 
-def _follows_from(old: WheelName, target: Target) -> bool:
+def _follows_from(old: WheelName, target: PlatformTag) -> bool:
     return target.family not in ("manylinux", "musllinux") or any(
         (was.family, was.arch) == (target.family, target.arch) and was.version <= target.version
         for was in old.targets

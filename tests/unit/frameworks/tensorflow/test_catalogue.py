@@ -8,12 +8,12 @@ from packaging.requirements import Requirement
 from felloe.authoring.lint import lint_recipe
 from felloe.errors import UsageError
 from felloe.frameworks.registry import FRAMEWORKS
+from felloe.host.machine import Host
 from felloe.pipeline.plan import make_plan
-from felloe.platforms import LINUX_X86_64, MACOS_ARM64
 from felloe.recipe.loader import load_recipe
 from felloe.recipe.matrix import Request, every_cell, expand
 from felloe.recipe.rendering import Renderer
-from felloe.system.host import Host
+from felloe.targets import LINUX_X86_64, MACOS_ARM64
 from tests.support.plain import write_files
 from tests.support.tensorflow import plan
 

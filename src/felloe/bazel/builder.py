@@ -1,0 +1,333 @@
+"""Bazel as a `Builder`: it runs first, and the project's backend then packages what it made."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+from typing import Self
+
+from felloe.bazel import bazelrc, launcher, rc_files
+from felloe.bazel.analysis import Analysis
+from felloe.bazel.content_pins import snapshots_among
+from felloe.bazel.dependencies import Dependency, dependencies_of
+from felloe.bazel.downloads import NOT_FETCHED_FIX, RepositoryDownloads
+from felloe.bazel.embedded import own_modules
+from felloe.bazel.external import ExternalRepositories
+from felloe.bazel.features import Feature, has
+from felloe.bazel.git import provide_git
+from felloe.bazel.install import InstalledBazel, install, pinned_from
+from felloe.bazel.mode import Mode, mode_of, require_support
+from felloe.bazel.modules import ModuleGraph, plain_name
+from felloe.bazel.python_headers import PYTHON_REPOSITORY, write_python_repository
+from felloe.bazel.repositories import native_repositories, write_repositories
+from felloe.bazel.request import BazelRequest
+from felloe.bazel.root_module import without_additions
+from felloe.bazel.routes import BazelNeed, describe
+from felloe.bazel.server import serving
+from felloe.bazel.snapshots import portable
+from felloe.bazel.toolchain import TOOLCHAIN_REPOSITORY, write_toolchain_repository
+from felloe.bazel.validation import validate
+from felloe.bazel.xcode import xcode_findings
+from felloe.builders.base import BuilderOptions, BuildProgram, Gathered, ToolChoice
+from felloe.builders.remote import Remote
+from felloe.builders.workspace import Workspace
+from felloe.execution.logs import CommandFailed
+from felloe.findings import Finding
+from felloe.host.mac import Mac
+from felloe.python.pep517 import Pep517Builder
+from felloe.recipe.bazel_tables import Bazel, Repository
+from felloe.recipe.model import Location, Recipe
+from felloe.recipe.patches import Patch
+from felloe.recipe.rendering import Facts, Machine, Renderer
+from felloe.recipe.templates import Names, rc_word, version_parts, with_additions
+from felloe.recipe.validation import Validator
+from felloe.store.entries import digest
+from felloe.store.pins import Pins
+from felloe.system.syntax import text_in
+from felloe.toolchains.choice import host_toolchain, target_toolchain
+from felloe.tools.fetcher import Fetcher
+from felloe.tools.needs import Need, Pinned
+from felloe.versions import version_matches, version_order
+
+# Bazel's exit codes for a remote service that failed.
+_REMOTE_FAILURES = ("32", "34", "39")
+# An empty strategy is Bazel's default, the sandbox.
+_ISOLATING = re.compile(r"""sandbox|remote_executor|strategy=(\w+=)?(docker|["']|$)""", re.MULTILINE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class BazelBuilder(Pep517Builder):
+    """It has felloe's toolchains on every machine, unless the recipe asks for Xcode's."""
+
+    NAME = "bazel"
+    PROGRAMS = ("bash",)
+    bazel: Bazel
+    bazelrc: str
+    dependencies: Mapping[str, Dependency]
+    # The Bazel that runs is in the key by its pins, and its downloads by the tree's hashes or `content_pins`.
+    version: str = field(compare=False)
+    options: BuilderOptions = field(compare=False)
+    downloads: RepositoryDownloads | None = field(compare=False)
+
+    @classmethod
+    def template_names(cls, renderer: Renderer, facts: Facts) -> Mapping[str, object]:
+        settings = renderer.loaded.recipe.bazel
+        assert settings
+        version = facts.get("bazel", {}).get("version") or renderer.value(settings.version, "bazel.version")
+        if not re.match(r"\d+\.\d+\.\d+", version):
+            raise renderer.loaded.error(
+                "bazel.version", f"'{version}' is not a version.", 'Write it as "5.4.1".'
+            )
+        names = Names(version, version=version, major=version_order(version)[0])
+        return {"bazel": with_additions(names, version_parts(version))}
+
+    @classmethod
+    def of(cls, spec: Recipe, renderer: Renderer, machine: Machine, options: BuilderOptions) -> Self:
+        settings, target, version = spec.bazel, renderer.cell.target, str(renderer.context["bazel"])
+        assert settings
+        validate(Validator(renderer.loaded), settings)
+        if settings.mode:
+            require_support(settings.mode, version)
+        dependencies = dependencies_of(settings, renderer)
+        replaced = {name for name, it in dependencies.items() if it.is_replaced}
+        if target.host.os == "macos" and spec.compiler.macos == "xcode":
+            toolchains, compiling = {}, [f"build --macos_minimum_os={rc_word(spec.compiler.minimum_macos)}"]
+        else:
+            toolchains = {
+                "host": host_toolchain(target, spec.compiler),
+                "target": target_toolchain(target, spec.compiler),
+            }
+            compiling = bazelrc.toolchain_settings(version, target)
+            replaced.add(TOOLCHAIN_REPOSITORY)
+        stubs = [name for name, it in dependencies.items() if it.is_stub]
+        lines = ["# felloe", *bazelrc.felloe_settings(version, target, replaced, stubs, machine), *compiling]
+        if settings.bazelrc and (own := renderer.bazelrc(settings.bazelrc, "bazel.bazelrc").strip()):
+            lines += ["", f"# {spec.name}", own]
+        return cls(
+            **cls.common_fields(spec, renderer),
+            toolchains=toolchains,
+            bazel=settings,
+            bazelrc="\n".join(lines) + "\n",
+            dependencies=dependencies,
+            version=version,
+            options=options,
+            downloads=RepositoryDownloads.of(spec, renderer.cell, settings.mirrors, version)
+            if settings.downloads
+            else None,
+        )
+
+    @cached_property
+    def request(self) -> BazelRequest:
+        return BazelRequest.of(self.bazel, self.target.host, self.options.bazel, self.options.bazel_from)
+
+    def sources(self) -> Mapping[str, tuple[Location, ...]]:
+        return {f"@{name}": it.source for name, it in self._contents.items() if it.source}
+
+    def needs(self, build_program: BuildProgram) -> list[Need]:
+        own = BazelNeed(name=self.NAME, request=self.request, build_program=build_program)
+        return [own, *super().needs(build_program)]
+
+    def outside_inputs(self, tree: Path) -> list[Path]:
+        named = (tree / name for it in self._contents.values() for name in (it.path, it.build_file))
+        rc_text = self._rc_text(tree)
+        paths = [*named, *rc_files.imported_files(rc_text, tree), *rc_files.registry_folders(rc_text, tree)]
+        return [path for path in paths if not path.resolve().is_relative_to(tree.resolve())]
+
+    def patches(self) -> tuple[Patch, ...]:
+        return tuple(patch for it in self.dependencies.values() for patch in it.patches)
+
+    def targets(self) -> tuple[str, ...]:
+        return self.bazel.targets
+
+    def configuration(self, *, with_remote: bool = False) -> str:
+        remote = bazelrc.remote_settings(self.options.remote, with_secrets=False) if with_remote else []
+        return self.bazelrc + "".join(f"{line}\n" for line in remote)
+
+    def tool_choice(self, pins: Pins) -> ToolChoice:
+        return describe(self.request, pins)
+
+    def check_mac(self, mac: Mac) -> list[Finding]:
+        # A binary of the user's, or one compiled here with our patches, may not have its release's faults.
+        if self.toolchains or self.request.path or self.request.route == "bootstrap":
+            return []
+        return list(xcode_findings(mac, self.request.version, self.target.platform))
+
+    def lint(self, path: str) -> Iterator[Finding]:
+        yield from super().lint(path)
+        if self.bazel.accepts and not version_matches(self.bazel.version, self.bazel.accepts):
+            message = f"bazel.version {self.bazel.version} lies outside bazel.accepts ({self.bazel.accepts})."
+            yield Finding("bazel-not-accepted", "error", path, message, "Correct one of them.")
+
+    def variables(self, workspace: Workspace) -> dict[str, str]:
+        env = {}
+        if self.toolchains:
+            # Bazel would look for a compiler of its own, and on a Mac for Xcode.
+            env = {"BAZEL_DO_NOT_DETECT_CPP_TOOLCHAIN": "1", "BAZEL_USE_CPP_ONLY_TOOLCHAIN": "1"}
+        if java_home := self._installed(workspace).java_home:
+            env["JAVA_HOME"] = str(java_home)
+        return {**env, **super().variables(workspace)}
+
+    def prepare(self, workspace: Workspace) -> None:
+        super().prepare(workspace)
+        folder, installed, mode = workspace.folder, self._installed(workspace), self._mode(workspace.tree)
+        require_support(mode, self.version)
+        repositories = folder / "repositories"
+        write_repositories(workspace, self.dependencies.values(), installed.executable)
+        if self.toolchains:
+            write_toolchain_repository(
+                repositories / TOOLCHAIN_REPOSITORY,
+                self.toolchains,
+                self.version,
+                workspace,
+                lists_every_file=self._may_isolate_actions(workspace.tree),
+            )
+        lines = [self.bazelrc, *bazelrc.mode_settings(mode, self.version, workspace.tree)]
+        launcher.write_launcher(folder, installed, self._first_lines(workspace.tree), "\n".join(lines))
+        if has(self.version, Feature.BZLMOD_BY_DEFAULT):
+            write_python_repository(
+                repositories / PYTHON_REPOSITORY, self.target.python, self.version, mode, workspace
+            )
+            if mode is Mode.WORKSPACE:
+                launcher.write_replacements(
+                    folder, {}, {it.name: it for it in sorted(repositories.iterdir())}
+                )
+        provide_git(workspace)
+        self._configure(workspace)
+
+    def without_own_edits(self, tree: Path) -> AbstractContextManager[None]:
+        return without_additions(tree)
+
+    def has_downloads(self) -> bool:
+        return self.downloads is not None
+
+    def gather_downloads(self, workspace: Workspace, *, for_offline: bool) -> Gathered:
+        misses = {
+            patch.name: tuple(workspace.apply_patch(patch, workspace.folder / "repositories" / name))
+            for name, it in self.dependencies.items()
+            if it.is_replaced
+            for patch in it.patches
+        }
+        patches = {
+            name: it.patches for name, it in self.dependencies.items() if it.patches and not it.is_replaced
+        }
+        graph = self._graph(workspace) if self._mode(workspace.tree) is Mode.BZLMOD else None
+        # Without targets, a run only resolves the graph.
+        targets = (self.bazel.fetch or self.bazel.targets) if self.downloads or patches else ()
+        external = ExternalRepositories(Analysis(workspace, self.version, targets, graph), patches)
+        pins: Pinned = ()
+        with _naming_unfetched():
+            if self.downloads:
+                pins = self.downloads.gather(
+                    external, self._fetch_settings(workspace), for_offline=for_offline
+                )
+            elif patches or graph:
+                external.patch_offline()
+        of_registries = graph.registry_files.record() if graph and self.downloads else ()
+        return Gathered(pins, (*snapshots_among(pins), *of_registries), misses | external.misses)
+
+    def content_pins(self, pins: Pins) -> Pinned:
+        if not self.downloads:
+            return ()
+        snapshots = snapshots_among(pins.known(self.downloads.request) or ())
+        return (*snapshots, *(pins.known(self.downloads.registry_request) or ()))
+
+    def known_downloads(self, pins: Pins) -> Pinned:
+        return self.downloads.known(pins) if self.downloads else ()
+
+    def lock_downloads(self, downloads: Pinned, fetcher: Fetcher) -> None:
+        if self.downloads and fetcher.pins.known(self.downloads.request) == downloads:
+            fetcher.pins.lock(self.downloads.request, downloads)
+            if (files := fetcher.pins.known(self.downloads.registry_request)) is not None:
+                fetcher.pins.lock(self.downloads.registry_request, files)
+
+    def linked_sources(self, workspace: Workspace) -> Mapping[str, Path]:
+        replaced = {(workspace.folder / "repositories" / name).resolve(): name for name in self.dependencies}
+        used = launcher.used_repositories(workspace.folder).items()
+        return native_repositories(
+            {replaced.get(path.resolve(), plain_name(name)): path for name, path in used}
+        )
+
+    def commands(self) -> list[Sequence[str]]:
+        own = [["bazel", "build", "--", *self.bazel.targets]] if self.bazel.targets else []
+        return [*own, *super().commands()]
+
+    def run(self, workspace: Workspace) -> Path:
+        reporter = workspace.fetcher.reporter
+        remote = self.options.remote.answering(reporter)
+        self._configure(workspace, remote)
+        try:
+            with _naming_unfetched(), serving(workspace):
+                return super().run(workspace)
+        except CommandFailed:
+            if not (remote and launcher.last_exit_code(workspace.folder) in _REMOTE_FAILURES):
+                raise
+        finally:
+            self._configure(workspace)  # A failed build's folder is kept, but not the credentials.
+        reporter.warn("The remote service failed; building here without it.")
+        with serving(workspace):
+            return super().run(workspace)
+
+    @property
+    def _contents(self) -> dict[str, Repository]:
+        return {name: it.content for name, it in self.dependencies.items() if it.content}
+
+    def _first_lines(self, tree: Path) -> list[str]:
+        registries = self.bazel.registries if has(self.version, Feature.BZLMOD_BY_DEFAULT) else ()
+        return rc_files.first_lines(registries, tree, workspace_rc=self.bazel.workspace_rc)
+
+    def _rc_text(self, tree: Path) -> str:
+        return "\n".join([*self._first_lines(tree), self.bazelrc])
+
+    def _may_isolate_actions(self, tree: Path) -> bool:
+        """Whether an action may run where it sees only its declared inputs: on a worker, or in a sandbox."""
+        words = [*rc_files.all_words(self._rc_text(tree), tree), *chain(*self.build.commands)]
+        named = "\n".join([*words, text_in(tree, "setup.py")])
+        return bool(self.options.remote.executor or _ISOLATING.search(named))
+
+    def _mode(self, tree: Path) -> Mode:
+        return mode_of(tree, self.version, self.bazel.mode, rc_files.build_options(self._rc_text(tree), tree))
+
+    def _graph(self, workspace: Workspace) -> ModuleGraph:
+        request = self.downloads.registry_request if self.downloads else None
+        options = rc_files.build_options(self._rc_text(workspace.tree), workspace.tree)
+        graph = ModuleGraph(workspace, self.dependencies.values(), request, options)
+        own = [PYTHON_REPOSITORY, *([TOOLCHAIN_REPOSITORY] if self.toolchains else [])]
+        graph.set_up(own, own_modules(self._installed(workspace).executable))
+        return graph
+
+    def _installed(self, workspace: Workspace) -> InstalledBazel:
+        return install(pinned_from(workspace.needs.pins[self.NAME], self.request), workspace.fetcher)
+
+    def _configure(self, workspace: Workspace, remote: Remote | None = None) -> None:
+        lines = bazelrc.run_settings(self.version, workspace.folder, workspace.jobs, remote or Remote())
+        launcher.write_run_settings(workspace.folder, lines)
+
+    def _fetch_settings(self, workspace: Workspace) -> object:
+        """What the recipe has that can change which repositories the workspace declares, and how."""
+        variables = re.findall(r"--(?:repo|action)_env[= ](\S+)", self.bazelrc)
+        variables += [f"{name}={value}" for name, value in self.build.env.items()]
+        patches = {
+            name: [digest(patch.content) for patch in it.patches]
+            for name, it in self.dependencies.items()
+            if it.patches
+        }
+        settings = [
+            [portable(variable, workspace) for variable in variables],
+            patches,
+            sorted(self._contents),
+        ]
+        # Bazel's names for repositories differ between the releases that have Bzlmod.
+        return [*settings, self.version] if self._mode(workspace.tree) is Mode.BZLMOD else settings
+
+
+@contextmanager
+def _naming_unfetched() -> Iterator[None]:
+    try:
+        yield
+    except CommandFailed as failure:
+        if re.search(r"download is disabled|transport '\w+' not allowed", "\n".join(failure.tail)):
+            failure.fix = NOT_FETCHED_FIX
+        raise

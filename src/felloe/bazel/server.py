@@ -1,0 +1,83 @@
+"""One Bazel server for all of a build step's calls, as a child of felloe's.
+
+The daemon that Bazel starts by itself would outlive a felloe that is killed, and in a container with no init
+`bazel shutdown` waits a minute for its zombie. Wherever this server is not running, calls use `--batch`.
+"""
+
+import shlex
+import socket
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from felloe.bazel.embedded import install_base_key
+from felloe.bazel.install import InstalledBazel
+from felloe.builders.workspace import Workspace
+from felloe.execution.process import supervised
+from felloe.system.files import write_script
+
+_STARTER = "bazel-server"
+_HOME = "output/server"
+# The last file that a server writes as it starts.
+_ADDRESS = f"{_HOME}/server_info.rawproto"
+_PID = f"{_HOME}/server.pid.txt"
+_START_SECONDS = 600
+_DAEMON_SECONDS = 20
+# A client that gives up on a slow server tries to kill it as the daemon that it is not, and fails.
+_CLIENT_OPTIONS = "--max_idle_secs=5 --connect_timeout_secs=120"
+
+
+def write_starter(folder: Path, bazel: InstalledBazel, startup: Sequence[str]) -> None:
+    lines = ["#!/bin/sh"]
+    # exec-server must be told the folder that any other command finds by itself.
+    if _has_loopback() and (key := install_base_key(bazel.executable)):
+        words = [str(bazel.executable), *startup, f"--install_base={bazel.user_root}/install/{key}"]
+        lines += [
+            "trap : TERM",  # So that it stays to reap the server, which is otherwise waited for as a zombie.
+            f"mkdir -p {folder}/{_HOME}",
+            f"{shlex.join(words)} --max_idle_secs=0 exec-server > {folder}/{_HOME}/jvm.out 2>&1",
+            f"rm -f {folder}/{_ADDRESS}",
+        ]
+    write_script(folder / _STARTER, "\n".join(lines) + "\n")
+
+
+def choosing_mode(folder: Path) -> list[str]:
+    """Lines of shell that set $mode to the startup options for a call with the words in $@.
+
+    A call with startup options of its own needs another server. Should Bazel still start one, as after an
+    edit to an rc file, that one ends once it is idle.
+    """
+    return [
+        "mode=--batch",
+        f"case $1 in -*) ;; *) [ -e {folder}/{_ADDRESS} ] && mode='{_CLIENT_OPTIONS}' ;; esac",
+    ]
+
+
+@contextmanager
+def serving(workspace: Workspace) -> Iterator[None]:
+    """If the server cannot start, the block runs all the same."""
+    address, env = workspace.folder / _ADDRESS, workspace.variables(online=False)
+    try:
+        with supervised([str(workspace.folder / _STARTER)], env, workspace.tree) as server:
+            _wait_until(lambda: server.poll() is not None or address.exists(), _START_SECONDS)
+            yield
+            if server.poll() is not None:  # Bazel may have put a daemon in its place.
+                _wait_until(lambda: not (workspace.folder / _PID).exists(), _DAEMON_SECONDS)
+    finally:
+        address.unlink(missing_ok=True)
+
+
+def _wait_until(condition: Callable[[], bool], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.02)
+
+
+def _has_loopback() -> bool:
+    """In a bare network namespace a server can listen, and no client can reach it."""
+    try:
+        with socket.create_server(("127.0.0.1", 0)) as own, socket.create_connection(own.getsockname(), 5):
+            return True
+    except OSError:
+        return False

@@ -1,0 +1,65 @@
+"""felloe's toolchains as a Bazel repository."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+from felloe.bazel.features import Feature, has
+from felloe.bazel.starlark import write_from_templates
+from felloe.builders.workspace import Workspace
+from felloe.targets import Target
+from felloe.toolchains.base import Toolchain
+
+TOOLCHAIN_REPOSITORY = "felloe_toolchain"
+_CONTENT_HASH = "content-hash"
+
+
+def write_toolchain_repository(
+    folder: Path,
+    toolchains: Mapping[str, Toolchain],
+    version: str,
+    workspace: Workspace,
+    *,
+    lists_every_file: bool,
+) -> None:
+    """Each toolchain gets a folder named for its role.
+
+    Its thousands of files, as inputs of each action, cost Bazel more than all its other work. So unless
+    `lists_every_file`, one file with their hash stands for them.
+    """
+    for role, toolchain in toolchains.items():
+        toolchain.write(folder / role, workspace.needs, workspace.fetcher)
+        (folder / role / _CONTENT_HASH).write_text(toolchain.content_hash(folder / role, workspace.needs))
+    write_from_templates(
+        folder,
+        toolchains=[
+            {key: json.dumps(value) for key, value in _attributes(role, toolchain, lists_every_file).items()}
+            for role, toolchain in toolchains.items()
+        ],
+        constraints=json.dumps({role: _constraints(it.platform) for role, it in toolchains.items()}),
+        on_mac=toolchains["host"].platform.os == "macos",
+        own_rules=has(version, Feature.OWN_CXX_RULES),
+        own_library=has(version, Feature.OWN_TOOLCHAIN_LIBRARY),
+    )
+
+
+def _constraints(platform: Target) -> list[str]:
+    system = "osx" if platform.os == "macos" else "linux"
+    return [f"@platforms//os:{system}", f"@platforms//cpu:{platform.gnu_arch}"]
+
+
+def _attributes(role: str, toolchain: Toolchain, lists_every_file: bool) -> dict[str, object]:
+    platform, commands = toolchain.platform, toolchain.commands()
+    is_mac = platform.os == "macos"
+    return {
+        "role": role,
+        "cpus": [platform.bazel_cpu, *(["darwin"] if is_mac and not platform.is_arm else [])],
+        "libc": "macosx" if is_mac else "glibc",
+        "compiler": commands.family,
+        "compile_flags": commands.compile_flags,
+        "cxx_flags": commands.cxx_flags,
+        "link_flags": commands.link_flags,
+        "compile_files": commands.compile_files if lists_every_file else [_CONTENT_HASH],
+        "link_files": commands.link_files if lists_every_file else [_CONTENT_HASH],
+        "system_includes": commands.system_includes,
+    }

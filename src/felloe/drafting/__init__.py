@@ -1,0 +1,1 @@
+"""Reads a source without running it, and drafts a recipe for it."""

@@ -1,0 +1,1 @@
+"""Starts programs, and confines those that run a package's code."""

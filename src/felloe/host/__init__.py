@@ -1,0 +1,1 @@
+"""What the machine that felloe runs on is, and has."""

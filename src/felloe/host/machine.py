@@ -1,0 +1,56 @@
+"""What this machine is."""
+
+import os
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from felloe.targets import Target, host_platform
+
+
+@dataclass(frozen=True)
+class Host:
+    """The machine that builds."""
+
+    platform: Target
+    cores: int = 1
+    memory_mb: int = 4096
+    # The active environment: its Python (`3.11`) and its distributions' versions, by normalised name.
+    python: str = ""
+    installed: Mapping[str, str] = field(default_factory=dict)
+
+
+def detect_host() -> Host:
+    python, installed = _active_environment()
+    return Host(host_platform(), _cores(), _memory_mb(), python, installed)
+
+
+def _container_limit(*names: str) -> list[int]:
+    for name in names:
+        try:
+            return [int(word) for word in Path("/sys/fs/cgroup", name).read_text().split()]
+        except (OSError, ValueError):  # No such controller, or `max`.
+            continue
+    return []
+
+
+def _cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    quota = _container_limit("cpu.max")
+    return min(cores, -(-quota[0] // quota[1])) if len(quota) == 2 else cores
+
+
+def _memory_mb() -> int:
+    physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return min([physical, *_container_limit("memory.max", "memory/memory.limit_in_bytes")]) >> 20
+
+
+def _active_environment() -> tuple[str, dict[str, str]]:
+    prefix = Path(os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX") or sys.prefix)
+    sites = sorted({site.resolve() for site in prefix.glob("lib/python3.*/site-packages")})
+    if not sites:
+        return f"{sys.version_info.major}.{sys.version_info.minor}", {}
+    names = (path.stem.partition("-") for path in sites[-1].glob("*.dist-info"))
+    installed = {name.lower().replace("_", "-").replace(".", "-"): version for name, _, version in names}
+    return sites[-1].parent.name.removeprefix("python"), installed

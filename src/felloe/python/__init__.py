@@ -1,0 +1,1 @@
+"""Packages a project with its own PEP 517 backend."""

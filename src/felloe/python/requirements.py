@@ -1,0 +1,111 @@
+"""What a project and its backend require for a build, beyond the recipe's own list."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from felloe.builders.workspace import Workspace
+from felloe.errors import FelloeError, UsageError
+from felloe.recipe.cell import BuildTarget
+from felloe.store.cache import Cache
+from felloe.store.pins import Pins
+from felloe.system.files import write_atomically
+from felloe.tools.fetcher import Fetcher
+from felloe.tools.needs import Pinned, package_files
+from felloe.tools.pythons import native_target
+
+NEED_RUST = ("maturin", "setuptools-rust")
+
+
+class Round(msgspec.Struct, frozen=True):
+    """Requirements that came up together, and the packages that were installed by then."""
+
+    lines: tuple[str, ...]
+    installed: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class FurtherRequirements:
+    """They are known only once the backend has been asked. The cache remembers its last answer, as `name`."""
+
+    name: str
+    target: BuildTarget
+    # The recipe has the last word on these.
+    listed: tuple[str, ...]
+
+    def unmet(self, lines: Iterable[str], installed: Pinned) -> list[str]:
+        decided = {canonicalize_name(Requirement(line).name) for line in self.listed}
+        versions = {canonicalize_name(pin.name): pin.version for pin in installed}
+        unmet = []
+        for requirement in applying(lines, self.target):
+            name = canonicalize_name(requirement.name)
+            is_met = name in versions and requirement.specifier.contains(versions[name], prereleases=True)
+            if name not in decided and (requirement.extras or not is_met):
+                unmet.append(str(requirement))
+        return sorted(unmet)
+
+    def install(self, lines: Sequence[str], installed: Pinned, workspace: Workspace) -> tuple[Round, Pinned]:
+        from felloe.tools import uv
+
+        wanted = {canonicalize_name(Requirement(line).name) for line in lines}
+        asked = Round(
+            tuple(lines), tuple(sorted({canonicalize_name(pin.name) for pin in installed} - wanted))
+        )
+        pins = self._pin(asked, workspace.fetcher)
+        # Without the variables of a cross build, since these packages run here.
+        env = {
+            "PATH": workspace.env["PATH"],
+            "HOME": workspace.env["HOME"],
+            "TMPDIR": workspace.env["TMPDIR"],
+        }
+        uv.install(package_files(pins, workspace.fetcher), workspace.python, env, workspace.log)
+        return asked, pins
+
+    def remember(self, rounds: Sequence[Round], cache: Cache) -> None:
+        write_atomically(self._memory(cache), msgspec.json.encode(rounds))
+
+    def recall(self, pins: Pins) -> Pinned:
+        """The pins of the last answer. If that is out of date, no build has the key that they give."""
+        fetcher = Fetcher(pins.cache, pins.reporter, pins)
+        with suppress(OSError, ValueError, FelloeError):
+            rounds = msgspec.json.decode(self._memory(pins.cache).read_bytes(), type=list[Round])
+            return tuple(pin for asked in rounds for pin in self._pin(asked, fetcher))
+        return ()
+
+    def _pin(self, asked: Round, fetcher: Fetcher) -> Pinned:
+        here = native_target(self.target.python, self.target.host)
+        return fetcher.package_pins(asked.lines, here, without=" ".join(asked.installed))
+
+    def _memory(self, cache: Cache) -> Path:
+        return cache.area("history") / f"{self.name}-requirements.json"
+
+
+def applying(lines: Iterable[str], target: BuildTarget) -> list[Requirement]:
+    """Those whose markers hold for the Python that runs the build, without their markers."""
+    found = []
+    for line in lines:
+        try:
+            requirement = Requirement(line)
+        except InvalidRequirement:
+            raise FelloeError(
+                f"The project needs '{line}' to build, which is not a requirement.",
+                "Correct it with a patch.",
+            ) from None
+        if not requirement.marker or requirement.marker.evaluate(target.host.markers(target.python)):
+            requirement.marker = None
+            found.append(requirement)
+    return found
+
+
+def refuse_cross_rust(lines: Iterable[str], target: BuildTarget) -> None:
+    for requirement in applying(lines, target) if target.cross else ():
+        if canonicalize_name(requirement.name) in NEED_RUST:
+            raise UsageError(
+                f"{requirement.name} cannot cross-build: felloe has no Rust for {target.platform}.",
+                f"Build on {target.platform}. Or supply that Rust, and set CARGO_BUILD_TARGET in build.env.",
+            )

@@ -1,0 +1,1 @@
+"""Gets source trees, and patches them."""

@@ -1,0 +1,50 @@
+"""The platforms. Code outside this package asks a `Target`, and never compares a system's name."""
+
+import platform
+import re
+import sys
+
+from felloe.errors import MissingError, UsageError, suggest
+from felloe.targets.base import SystemVersion as SystemVersion
+from felloe.targets.base import Target as Target
+from felloe.targets.linux import Linux
+from felloe.targets.macos import MacOS
+
+LINUX_X86_64 = Linux("x86_64")
+LINUX_AARCH64 = Linux("aarch64")
+MACOS_ARM64 = MacOS("arm64")
+MACOS_X86_64 = MacOS("x86_64")
+PLATFORMS: tuple[Target, ...] = (LINUX_X86_64, LINUX_AARCH64, MACOS_ARM64, MACOS_X86_64)
+
+_SYSTEMS = {
+    **dict.fromkeys(("linux", "manylinux"), Linux.os),
+    **dict.fromkeys(("macos", "macosx", "mac", "osx", "darwin"), MacOS.os),
+}
+_CPUS = {
+    **dict.fromkeys(("arm64", "aarch64"), "aarch64"),
+    **dict.fromkeys(("amd64", "x64", "64", "intel"), "x86_64"),
+}
+
+
+def parse_platform(text: str, default: Target | None = None) -> Target:
+    """Read any usual spelling of a platform. With a default, either half may be left out (`arm64`)."""
+    words = re.split(r"[-_/ ]+", re.sub(r"x86[-_]64", "amd64", text.strip().lower()))
+    systems = {_SYSTEMS[word] for word in words if word in _SYSTEMS}
+    cpus = {_CPUS[word] for word in words if word in _CPUS}
+    if default and all(word in _SYSTEMS or word in _CPUS for word in words):
+        systems, cpus = systems or {default.os}, cpus or {default.gnu_arch}
+    if len(words) <= 2:
+        for target in PLATFORMS:
+            if (systems, cpus) == ({target.os}, {target.gnu_arch}):
+                return target
+    raise UsageError(f"Unknown platform '{text}'.", suggest(text, map(str, PLATFORMS)))
+
+
+def host_platform() -> Target:
+    try:
+        return parse_platform(f"{sys.platform}-{platform.machine()}")
+    except UsageError:
+        raise MissingError(
+            f"felloe does not run on {sys.platform} {platform.machine()}.",
+            "Use Linux or macOS, on x86_64 or arm64. On Windows, use WSL.",
+        ) from None

@@ -1,0 +1,175 @@
+"""The questions that every platform answers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal
+
+from felloe.versions import python_number
+
+# A release of what decides whether a wheel loads: (2, 28) of glibc, or (14, 0) of macOS.
+SystemVersion = tuple[int, int]
+SandboxKind = Literal["namespaces", "landlock", "sandbox-exec"]
+
+
+@dataclass(frozen=True)
+class Target(ABC):
+    """A system and a CPU that wheels are built for, or on. Each system is one subclass."""
+
+    # As `platform.system()` and `sys.platform` give it.
+    system_name: ClassVar[str]
+    sys_platform: ClassVar[str]
+    binary_format: ClassVar[Literal["elf", "macho"]]
+    # What a `SystemVersion` is the version of, and one that machines in use today have.
+    versioned_by: ClassVar[str]
+    current_version: ClassVar[SystemVersion]
+    bazel_os: ClassVar[str]
+    bazel_libc: ClassVar[str]
+
+    # The rest describe it as the machine that builds.
+    locale: ClassVar[str]
+    # The best first.
+    sandboxes: ClassVar[tuple[SandboxKind, ...]]
+    confines_bazel: ClassVar[bool]
+    # Whether its compiler is Apple's, which felloe cannot supply.
+    uses_xcode: ClassVar[bool]
+    # Those of the user's variables that choose the system's own compiler.
+    compiler_variables: ClassVar[tuple[str, ...]]
+    # How to get a program that runs its binaries on another machine; empty if there is none.
+    emulator_fix: ClassVar[str]
+
+    # The system's name in recipes and on the command line.
+    os: str = field(kw_only=True)
+    # As `platform.machine()` gives it.
+    arch: str
+
+    def __str__(self) -> str:
+        return f"{self.os}-{self.arch}"
+
+    @property
+    def gnu_arch(self) -> str:
+        return {"x86_64": "x86_64", "aarch64": "aarch64", "arm64": "aarch64"}[self.arch]
+
+    @property
+    def is_arm(self) -> bool:
+        return self.gnu_arch == "aarch64"
+
+    def markers(self, python: str) -> dict[str, str]:
+        """The environment that requirements' markers are evaluated in."""
+        return {
+            "python_version": python_number(python),
+            "python_full_version": f"{python_number(python)}.99",
+            "platform_machine": self.arch,
+            "platform_system": self.system_name,
+            "sys_platform": self.sys_platform,
+            "extra": "",
+        }
+
+    def extension_suffix(self, abi_tag: str) -> str:
+        return f".cpython-{abi_tag.removeprefix('cp')}-{self.multiarch}.so"
+
+    @property
+    @abstractmethod
+    def multiarch(self) -> str:
+        """Python's MULTIARCH."""
+
+    @property
+    @abstractmethod
+    def gnu_triple(self) -> str:
+        """What autoconf calls it."""
+
+    @property
+    @abstractmethod
+    def conda_subdir(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def conda_systems(self) -> Sequence[Mapping[str, str]]:
+        """The virtual packages to solve for, oldest system first, so that pins serve a whole team."""
+
+    @property
+    @abstractmethod
+    def bazel_cpu(self) -> str: ...
+
+    @property
+    def old_bazel_cpu(self) -> str:
+        """Its --cpu before Bazel 6."""
+        return self.bazel_cpu
+
+    @property
+    def bazel_release_name(self) -> str:
+        """What the files of Bazel's releases call it."""
+        return f"{self.sys_platform}-{'arm64' if self.is_arm else self.arch}"
+
+    @abstractmethod
+    def wheel_platforms(self, version: SystemVersion) -> list[str]:
+        """The platform tags that a machine with this version installs, best first."""
+
+    @abstractmethod
+    def owns_tag(self, platform_tag: str) -> bool:
+        """Whether a wheel's platform tag is for this system and CPU, at any version."""
+
+    @abstractmethod
+    def uv_platform(self, version: SystemVersion) -> str:
+        """uv's --python-platform."""
+
+    @abstractmethod
+    def uv_variables(self, version: SystemVersion) -> dict[str, str]:
+        """What tells uv the rest of that."""
+
+    @abstractmethod
+    def running_version(self) -> tuple[int, ...]:
+        """The version that this machine has; empty if it has another system."""
+
+    @abstractmethod
+    def resolvable_version(self) -> SystemVersion:
+        """The newest version that uv can resolve for and this machine meets."""
+
+    @abstractmethod
+    def native_version(self) -> SystemVersion:
+        """The version to choose a build's own packages for.
+
+        There are two grades, so that one lock file serves many machines. Another machine, as for
+        `lock --host`, is taken to be of the newer.
+        """
+
+    @abstractmethod
+    def foreign_version(self, python: str) -> SystemVersion:
+        """The version to choose packages for, where the wheel is built on another platform."""
+
+    @abstractmethod
+    def older_versions(self, version: SystemVersion) -> list[SystemVersion]:
+        """This version and those before it, newest first. Wheels for any of them serve it."""
+
+    @abstractmethod
+    def deployment_target(self, minimum_macos: str) -> str:
+        """The oldest system to compile for; empty where the toolchain settles that."""
+
+    @abstractmethod
+    def sysconfig_platform(self, deployment_target: str) -> str:
+        """As `sysconfig.get_platform()` gives it."""
+
+    @abstractmethod
+    def build_variables(self, deployment_target: str) -> dict[str, str]:
+        """What tells a build of its deployment target."""
+
+    @abstractmethod
+    def python_answers(self, deployment_target: str) -> dict[str, object]:
+        """What the functions of Python's `platform` module return there, by name."""
+
+    @property
+    def cmake_cross_settings(self) -> dict[str, str]:
+        return {"CMAKE_SYSTEM_NAME": self.system_name, "CMAKE_SYSTEM_PROCESSOR": self.arch}
+
+    @abstractmethod
+    def can_be_built_on(self, host: "Target") -> bool: ...
+
+    @property
+    @abstractmethod
+    def emulators(self) -> tuple[str, ...]:
+        """The names of the programs that can run its binaries on another machine."""
+
+    @property
+    def translates(self) -> "Target | None":
+        """The other platform whose programs it can run, as Apple Silicon does with Rosetta."""
+        return None

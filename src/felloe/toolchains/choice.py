@@ -1,0 +1,35 @@
+"""Which toolchain a cell gets."""
+
+from felloe.execution.executor import SYSTEM_PATH, Executor
+from felloe.host.mac import probe_mac
+from felloe.recipe.cell import BuildTarget
+from felloe.recipe.model import Compiler
+from felloe.toolchains.apple import AppleClang
+from felloe.toolchains.base import Toolchain
+from felloe.toolchains.gcc import Gcc
+from felloe.toolchains.zig import Zig
+
+
+def target_toolchain(target: BuildTarget, settings: Compiler) -> Toolchain:
+    """For the binaries of the artifact."""
+    if target.platform.os == "linux":
+        return Gcc(target.platform, target.host, settings.gcc, settings.runtime)
+    if target.host.os == "linux":
+        return Zig(target.platform, target.host, settings.minimum_macos)
+    return AppleClang(target.platform, target.host, settings.minimum_macos)
+
+
+def host_toolchain(target: BuildTarget, settings: Compiler) -> Toolchain:
+    """For the programs that a build compiles and then runs, whatever libstdc++ or macOS this machine has."""
+    if target.host.os == "linux":
+        return Gcc(target.host, target.host, settings.gcc, "static")
+    return AppleClang(target.host, target.host, settings.minimum_macos, runs_here=True)
+
+
+def system_compiler(target: BuildTarget) -> str:
+    """The versions of the machine's own compilers; empty if it has none."""
+    if target.host.os == "macos":
+        mac = probe_mac()
+        return f"{mac.clang}; SDK {mac.sdk_version}" if mac.clang else ""
+    said = (Executor().capture([name, "--version"], {"PATH": SYSTEM_PATH}) for name in ("cc", "c++", "ld"))
+    return "; ".join(text.partition("\n")[0] for text in said if text)

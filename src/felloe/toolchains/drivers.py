@@ -1,0 +1,77 @@
+"""A toolchain as the programs and variables that setuptools, make and autoconf expect."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from felloe.system.files import write_script
+from felloe.toolchains.base import Toolchain, placed
+from felloe.tools.scripts import script_text
+
+_NAMES = {"gcc": {"cc": "gcc", "c++": "g++"}, "clang": {"cc": "clang", "c++": "clang++"}}
+
+
+@dataclass(frozen=True)
+class Drivers:
+    """The programs in `folder` that run the toolchain in `root`, and note what they do in `journal`."""
+
+    root: Path
+    journal: Path
+
+    @property
+    def folder(self) -> Path:
+        return self.root / "drivers"
+
+    def variables(self) -> dict[str, str]:
+        cc, cxx = f"{self.folder}/cc", f"{self.folder}/c++"
+        linkers = {"LDSHARED": f"{cc} -shared", "LDCXXSHARED": f"{cxx} -shared"}
+        return {"CC": cc, "CXX": cxx, "AR": f"{self.folder}/ar", "RANLIB": f"{self.folder}/ranlib", **linkers}
+
+    def write(
+        self,
+        toolchain: Toolchain,
+        python: Path,
+        *,
+        libraries: Path | None = None,
+        ccache: Sequence[str] = (),
+        last_flags: Sequence[str] = (),
+    ) -> None:
+        """`python` runs the compilers' drivers, and `ccache` is the command to put before a compile."""
+        commands, root = toolchain.commands(), str(self.root)
+        flags = {
+            "first": placed(commands.compile_flags, root),
+            "c++": placed(commands.cxx_flags, root),
+            "last": [*last_flags],
+            "link": placed(toolchain.driver_link_flags(), root),
+            "program": [],
+        }
+        if libraries:
+            flags["last"] += ["-isystem", f"{libraries}/include"]
+            flags["link"].insert(0, f"-L{libraries}/lib")
+            flags["program"] = [f"-Wl,-rpath,{libraries}/lib"]
+        for role, alias in _NAMES[commands.family].items():
+            text = script_text(
+                "driver",
+                is_cxx=role == "c++",
+                compiler=f"{root}/bin/gcc",
+                ccache=[*ccache],
+                flags=flags,
+                libraries=str(libraries or ""),
+                journal=str(self.journal),
+            )
+            write_script(script := self.root / f"{role}.py", text)
+            for name in (role, alias, _NAMES["gcc"][role]):
+                self._forward(name, python, "-I", "-S", script)
+        for name in commands.programs.keys() - {"gcc"}:
+            self._forward(name, self.root / "bin" / name)
+        self._forward("ranlib", self.root / "bin" / "ar", "s")
+
+    def noted(self, event: str) -> list[str]:
+        """Each source that was `compiled`, or flag that was `dropped`, outside a build system's probes."""
+        text = self.journal.read_text(errors="replace") if self.journal.exists() else ""
+        lines = (line.partition(" ") for line in text.splitlines())
+        return [subject for kind, _, subject in lines if kind == event]
+
+    def _forward(self, name: str, *words: str | Path) -> None:
+        write_script(self.folder / name, f'#!/bin/sh\nexec {shlex.join(map(str, words))} "$@"\n')

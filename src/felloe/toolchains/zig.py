@@ -1,0 +1,81 @@
+"""zig's clang and linker, for macOS from Linux."""
+
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+
+from felloe.store.lock_file import Pin
+from felloe.system.archives import unpack
+from felloe.toolchains.apple import LINK_FLAGS
+from felloe.toolchains.base import ROOT, Commands, Toolchain
+from felloe.toolchains.macos_stubs import install_stubs
+from felloe.tools.fetcher import Fetcher
+from felloe.tools.needs import CondaPackages, Need, PinnedNeeds, PythonPackages
+from felloe.tools.pythons import native_target
+
+_ZIG = "ziglang==0.17.1"
+# Its headers, unlike zig's own, keep to what the libc++ of the oldest macOS that we build for exports.
+_LIBCXX = "libcxx 16.*"
+
+
+@dataclass(frozen=True)
+class Zig(Toolchain):
+    """It has the headers and the stub of libSystem, and of Apple's frameworks only felloe's stubs."""
+
+    minimum_macos: str
+
+    def describe(self) -> str:
+        return f"zig {_ZIG.partition('==')[2]}"
+
+    def needs(self) -> list[Need]:
+        return [
+            PythonPackages(
+                name="zig", requirements=(_ZIG,), target=native_target("3.11", self.host), alone=True
+            ),
+            CondaPackages(name="libcxx", specs=(_LIBCXX,), platform=self.platform, only="libcxx"),
+        ]
+
+    def folders(self, needs: PinnedNeeds, fetcher: Fetcher) -> dict[str, Path]:
+        libcxx = needs.folder("libcxx", fetcher)
+        return {
+            "zig": _install_zig(needs.pins["zig"][0], fetcher),
+            "libcxx": libcxx,
+            "stubs": install_stubs(needs.pins["libcxx"][0], libcxx, self.platform, fetcher),
+        }
+
+    def commands(self) -> Commands:
+        caches = " ".join(f'ZIG_{kind}_CACHE_DIR="${{TMPDIR:-/tmp}}/zig"' for kind in ("GLOBAL", "LOCAL"))
+        start = f'ZIG_LIB_DIR="$root/zig/lib" {caches} exec "$root/zig/zig"'
+        target = shlex.quote(f"{self.platform.gnu_arch}-macos.{self.minimum_macos}")
+        return Commands(
+            family="clang",
+            programs={"gcc": f'{start} cc -target {target} "$@"', "ar": f'{start} ar "$@"'},
+            compile_flags=["-fno-sanitize=undefined", "-fno-omit-frame-pointer", f"-I{ROOT}/stubs/include"],
+            cxx_flags=["-nostdinc++", f"-I{ROOT}/libcxx/include/c++/v1"],
+            # Joined to a relative path, -F would be read as one of MSVC's flags, such as -Fe.
+            link_flags=[f"{ROOT}/stubs/system-cxx.tbd", "-F", f"{ROOT}/stubs/frameworks", *LINK_FLAGS],
+            compile_files=[
+                "zig/zig",
+                "zig/lib/std/std.zig",
+                "zig/lib/include/**",
+                "zig/lib/libc/include/any-darwin-any/**",
+                "libcxx/include/**",
+                "stubs/include/**",
+            ],
+            own_files=["stubs/**/*"],
+            link_files=[
+                "zig/zig",
+                "zig/lib/*.zig",
+                "zig/lib/std/**",
+                "zig/lib/compiler_rt/**",
+                "zig/lib/libc/darwin/*",
+                "stubs/**/*.tbd",
+            ],
+        )
+
+
+def _install_zig(pin: Pin, fetcher: Fetcher) -> Path:
+    def make(folder: Path) -> None:
+        unpack(fetcher.package_file(pin), folder, pin.file, strip_top=False)
+
+    return fetcher.store.ensure("zig", pin, make).path / "ziglang"

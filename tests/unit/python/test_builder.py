@@ -1,0 +1,57 @@
+import pytest
+
+from felloe.host.machine import Host
+from felloe.pipeline.plan import make_plan
+from felloe.python.requirements import FurtherRequirements
+from felloe.recipe.cell import BuildTarget
+from felloe.recipe.loader import load_recipe
+from felloe.recipe.matrix import Request, expand
+from felloe.store.lock_file import Pin
+from felloe.targets import LINUX_X86_64
+from tests.support.cli import felloe
+from tests.support.plain import HEAD, write_files, write_recipe
+
+SCHEMA_2 = HEAD.replace("schema = 1", "schema = 2")
+
+
+def builder_of(recipe, platform=""):
+    loaded = load_recipe(str(recipe))
+    return make_plan(loaded, expand(loaded, Request(platform=platform), Host(LINUX_X86_64)).cells[0]).builder
+
+
+@pytest.mark.parametrize(
+    ("head", "platform", "supplied", "online"),
+    [
+        (HEAD, "", False, True),
+        (HEAD, "linux-aarch64", True, True),
+        (SCHEMA_2, "", True, False),
+        (SCHEMA_2 + "compiler.native = 'system'", "", False, False),
+        (SCHEMA_2 + "compiler.native = 'system'", "macos-arm64", True, False),
+        (SCHEMA_2 + "build = { env.CC = 'icx', network = true }", "", False, True),
+    ],
+)
+def test_which_builds_get_felloes_compiler_and_the_network(tmp_path, head, platform, supplied, online):
+    recipe = write_recipe(tmp_path, head=head)
+    other_schema = 2 if head == HEAD else 1
+    heir = write_files(tmp_path / "heir", {"recipe.toml": f'schema = {other_schema}\nextends = "{recipe}"'})
+    for builder in (builder_of(recipe, platform), builder_of(heir, platform)):
+        assert (bool(builder.toolchains), builder.online) == (supplied, online)
+
+
+def test_a_cross_build_with_maturin_is_refused_when_it_is_planned(tmp_path):
+    recipe = write_recipe(tmp_path, head=SCHEMA_2 + "build.requires = ['Maturin>=1']")
+    assert "no Rust for macos-x86_64" in felloe("plan", recipe, "--platform=macos-x86_64", code=2).err
+    assert builder_of(recipe).toolchains
+
+
+def test_the_recipe_has_the_last_word_on_what_it_lists():
+    further = FurtherRequirements("plain", BuildTarget("3.14t", LINUX_X86_64, LINUX_X86_64), ("NumPy>=2",))
+    lines = [
+        "numpy==1.19",
+        "wheel",
+        "packaging>=25",
+        "tomli; python_version < '3.11'",
+        "ninja; os_name == 'posix'",
+    ]
+    installed = tuple(Pin(*it.split(), sha256="0" * 64) for it in ("numpy 2.3", "wheel 0.45", "packaging 24"))
+    assert further.unmet(lines, installed) == ["ninja", "packaging>=25"]
