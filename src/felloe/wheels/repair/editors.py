@@ -3,7 +3,6 @@
 import mmap
 import os
 import shutil
-import subprocess
 import sys
 import sysconfig
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -12,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from felloe.errors import FelloeError, MissingError
+from felloe.execution.executor import Executor
 from felloe.wheels.binary import debug, elf, macho
 from felloe.wheels.binary.elf_layout import SMALLEST_PAGE
 from felloe.wheels.binary.signature import refresh_signature, signature_state
@@ -118,9 +118,7 @@ def _run(name: str, *words: str | Path, folder: str, fix: str) -> None:
     path = os.pathsep.join(filter(None, [folder, os.environ.get("PATH", os.defpath)]))
     if not (program := shutil.which(name, path=path)):
         raise MissingError(f"This repair needs {name}, which is not on PATH.", fix)
-    done = subprocess.run(
-        [program, *words], env=os.environ | {"PATH": path}, capture_output=True, stdin=subprocess.DEVNULL
-    )
-    if done.returncode:
-        last_lines = "\n".join(done.stderr.decode(errors="replace").strip().splitlines()[-3:])
+    answer = Executor().ask([program, *words], os.environ | {"PATH": path})
+    if answer.code:
+        last_lines = "\n".join(answer.messages.strip().splitlines()[-3:])
         raise FelloeError(f"{name} failed: {last_lines}", "See what `felloe check` says of the wheel.")

@@ -4,13 +4,14 @@ import json
 import platform
 import re
 import shutil
-import subprocess
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
+
+from felloe.execution.executor import Executor
 
 # In a conda prefix of felloe's, this stands for conda-meta: NAME/record.json and NAME/info/licenses.
 PACKAGE_RECORDS = ".packages"
@@ -149,8 +150,7 @@ def _from_rpm(library: Path) -> Origin | None:
 def _ask(program: str, *words: str) -> Iterator[str]:
     """The lines that a package manager prints; none if this machine does not have it."""
     if shutil.which(program):
-        done = subprocess.run([program, *words], capture_output=True, stdin=subprocess.DEVNULL)
-        yield from done.stdout.decode(errors="replace").splitlines()
+        yield from Executor().ask([program, *words]).output.splitlines()
 
 
 def _distribution() -> str:
