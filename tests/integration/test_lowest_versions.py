@@ -46,8 +46,8 @@ def lowest_python(tmp_path_factory, test_cache):
     env = {**resolver_variables(Fetcher.standalone().index), "UV_CACHE_DIR": test_cache / "uv"}
     uv = [find_uv_bin(), "--no-config"]
     run(*uv, "venv", "--python", sys.executable, python.parents[1], env=env)
-    install = [*uv, "pip", "install", "--python", python, "--only-binary=:all:"]
-    run(*install, "--resolution=lowest-direct", *map(str, DEPENDENCIES), env=env)
+    install = [*uv, "pip", "install", "--python", python]
+    run(*install, "--resolution=lowest-direct", "--only-binary=:all:", *map(str, DEPENDENCIES), env=env)
     # uv keeps what is installed, unless a test tool needs more. The first test would show that.
     run(*install, "--editable", ROOT, "--group", "dev", env=env)
     return python
