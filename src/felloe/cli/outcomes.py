@@ -5,30 +5,29 @@ import os
 import re
 import shlex
 import sys
-import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any, TextIO
 
 from felloe.cli.output import counted, print_json, print_problem, print_table, printable
 from felloe.cli.progress import duration, say
 from felloe.errors import FelloeError
 from felloe.execution.logs import CommandFailed, error_excerpt
+from felloe.orchestration.planning import SkippedCell
+from felloe.orchestration.report import CellReport, Event, Report, SetReport, UnplannedWheel
 from felloe.pipeline.graph import Node
 from felloe.pipeline.manifest import manifest_path
 from felloe.pipeline.plan import Plan
 from felloe.pipeline.runner import Artifact
 from felloe.pipeline.session import Outcome
 from felloe.recipe.cell import Cell, title_of
-from felloe.recipe.matrix import Skipped, cell_flags
+from felloe.recipe.matrix import cell_flags
 from felloe.recipe.model import Recipe
+from felloe.resolve.cells import start_line
+from felloe.resolve.resolution import MissingWheel
 from felloe.system.redact import redact
 from felloe.system.report import listed
-
-if TYPE_CHECKING:
-    from felloe.cli.workload import Planned
-    from felloe.resolve.installing import Installed
-    from felloe.resolve.resolution import Gap, Resolution
+from felloe.tools.pythons import PythonTarget
 
 
 def cell_keys(recipe: Recipe, cell: Cell) -> dict[str, Any]:
@@ -41,57 +40,53 @@ def cell_keys(recipe: Recipe, cell: Cell) -> dict[str, Any]:
     }
 
 
-def report_skipped(skipped: Sequence[tuple[Recipe, Skipped]]) -> list[dict[str, Any]]:
-    for recipe, item in skipped:
-        print_problem("note", f"Skipping {title_of(recipe, item.cell)}: {item.reason}")
-    return [{**cell_keys(recipe, item.cell), "reason": item.reason} for recipe, item in skipped]
+def package_keys(project: str, version: str, target: PythonTarget) -> dict[str, Any]:
+    """Return the keys of `cell_keys` for a package of a set that has no cell."""
+    cell = {"recipe": project, "release": version, "parameters": {}, "python": target.python}
+    return {**cell, "platform": str(target.platform)}
+
+
+def report_skipped(skipped: Sequence[SkippedCell]) -> list[dict[str, Any]]:
+    """Print a note for each cell, and return them as the JSON has them."""
+    for item in skipped:
+        print_problem("note", f"Skipping {title_of(item.recipe, item.cell)}: {item.reason}")
+    return [{**cell_keys(item.recipe, item.cell), "reason": item.reason} for item in skipped]
 
 
 class Summary:
-    """Reports each failure as it happens, and the whole at the end."""
+    """Shows each failure as it happens, and the whole report at the end."""
 
     def __init__(self, *, as_json: bool) -> None:
         self._as_json = as_json
         self._document: dict[str, Any] = {"artifacts": [], "failures": [], "skipped": []}
         self._rows: list[list[str]] = []
         self._advice: list[str] = []
-        self._codes: list[int] = []
+        self._failures: dict[Node, dict[str, Any]] = {}
 
-    def add(self, planned: "Planned", running: Iterable[Outcome]) -> dict[Node, Outcome]:
-        """Run the cells. They are listed in the graph's order, whichever ends first."""
-        self._document["skipped"] += report_skipped(planned.skipped)
-        for found in planned.sets:
-            for gap, error in found.errors.items():
-                self._add_unplanned(gap, found.resolution, error)
-        gaps = {node: gap for found in planned.sets for gap, node in found.nodes.items()}
-        ended = {it.node: (it, _report_failure(it, it.error) if it.error else {}) for it in running}
-        for node in filter(ended.__contains__, planned.graph):
-            self._add_outcome(*ended[node], gaps.get(node))
+    def show(self, event: Event) -> None:
+        match event:
+            case SkippedCell():
+                self._document["skipped"] += report_skipped([event])
+            case UnplannedWheel(error=error):
+                print_problem("error", f"{_title_of(event)}: {error.message}", error.fix)
+            case CellReport(outcome) if outcome.error:
+                self._failures[outcome.node] = _report_failure(outcome, outcome.error)
+            case SetReport(error=FelloeError() as error):
+                print_problem("error", error.message, error.fix)
+
+    def finish(self, report: Report, stream: TextIO | None = None) -> None:
+        stream = stream or (sys.stderr if self._as_json else sys.stdout)
+        for wheel in report.unplanned:
+            keys = package_keys(*wheel.missing.package.release, wheel.target)
+            self._add_failure(_title_of(wheel), keys, wheel.error, missing=wheel.missing)
+        for cell in report.cells:
+            self._add_cell(cell.outcome, cell.missing)
         self._rows += [
-            [title_of(recipe, it.cell), "skipped", "", it.reason] for recipe, it in planned.skipped
+            [title_of(item.recipe, item.cell), "skipped", "", item.reason] for item in report.skipped
         ]
-        return {node: outcome for node, (outcome, _) in ended.items()}
-
-    def add_install(self, resolution: "Resolution", install: Callable[[], "Installed"]) -> None:
-        target, start = resolution.target, time.monotonic()
-        title = f"the set, Python {target.python}, {target.platform}"
-        installs = self._document.setdefault("installs", [])
-        try:
-            installed = install()
-        except FelloeError as error:
-            print_problem("error", error.message, error.fix)
-            self._add_failure(title, {**package_keys("", "", resolution), "step": "install"}, error)
-            return
-        installs.append(asdict(installed))
-        detail = counted(installed.packages, "wheel")
-        detail += f", without {listed(installed.without)}" if installed.without else ""
-        self._rows.append([title, "installed", duration(time.monotonic() - start), detail])
-        self._advice.append(installed.command)
-
-    def finish(self) -> int:
-        """Returns the exit code."""
-        stream = sys.stderr if self._as_json else sys.stdout
-        if len(self._rows) > 1 or "installs" in self._document:
+        for proof in report.sets:
+            self._add_set(proof)
+        if len(self._rows) > 1 or report.sets:
             print(file=stream)
             print_table([["cell", "result", "time", ""], *self._rows], stream)
         for line in dict.fromkeys(self._advice):
@@ -99,20 +94,29 @@ class Summary:
         _write_job_summary(self._rows)
         if self._as_json:
             print_json(self._document)
-        is_one_cell = len(self._codes) == 1 and "installs" not in self._document
-        return self._codes[0] if is_one_cell else int(any(self._codes))
 
-    def _add_outcome(self, outcome: Outcome, failure: dict[str, Any], gap: "Gap | None") -> None:
+    def _add_set(self, proof: SetReport) -> None:
+        target, installed = proof.target, proof.installed
+        title = f"the set, Python {target.python}, {target.platform}"
+        installs = self._document.setdefault("installs", [])
+        if proof.error:
+            self._add_failure(title, {**package_keys("", "", target), "step": "install"}, proof.error)
+        if installed:
+            installs.append(asdict(installed))
+            detail = counted(installed.packages, "wheel")
+            detail += f", without {listed(installed.without)}" if installed.without else ""
+            self._rows.append([title, "installed", duration(proof.seconds), detail])
+            self._advice.append(installed.command)
+
+    def _add_cell(self, outcome: Outcome, missing: MissingWheel | None) -> None:
         plan, artifact = outcome.node.plan, outcome.artifact
         keys = {**cell_keys(plan.spec, plan.cell), "steps": [asdict(step) for step in outcome.steps]}
         keys["log"] = outcome.log and str(outcome.log)
         seconds = duration(sum(step.seconds for step in outcome.steps))
         if outcome.error:
-            self._add_failure(
-                plan.title, {**keys, **failure}, outcome.error, seconds, gap if outcome.steps else None
-            )
+            keys |= self._failures[outcome.node]
+            self._add_failure(plan.title, keys, outcome.error, seconds, missing if outcome.steps else None)
             return
-        self._codes.append(0)
         if not artifact:
             self._rows.append([plan.title, "done", seconds, ""])
             return
@@ -123,13 +127,7 @@ class Summary:
         }
         self._document["artifacts"].append({**keys, **asdict(artifact), **paths})
         self._rows.append([plan.title, artifact.verified, seconds, artifact.path.name])
-        self._advice += () if gap else ["\n".join(_next_steps(artifact, plan))]
-
-    def _add_unplanned(self, gap: "Gap", resolution: "Resolution", error: FelloeError) -> None:
-        keys, target = package_keys(*gap.package.release, resolution), resolution.target
-        title = f"{gap.package.project} {gap.package.version}, Python {target.python}, {target.platform}"
-        print_problem("error", f"{title}: {error.message}", error.fix)
-        self._add_failure(title, keys, error, gap=gap)
+        self._advice += () if missing else ["\n".join(_next_steps(artifact, plan))]
 
     def _add_failure(
         self,
@@ -137,7 +135,7 @@ class Summary:
         keys: dict[str, Any],
         error: FelloeError,
         seconds: str = "",
-        gap: "Gap | None" = None,
+        missing: MissingWheel | None = None,
     ) -> None:
         failure = {
             "steps": [],
@@ -150,23 +148,17 @@ class Summary:
         }
         first, *rest = failure["message"].splitlines()
         detail = " ".join([first, *(rest[:1] if first.endswith(":") else ())])
-        if gap and failure["causes"]:
+        if missing and failure["causes"]:
             detail = failure["causes"][0]["message"].splitlines()[0]
-        if gap and gap.route.kind != "recipe":
-            from felloe.resolve.cells import start_line
-
-            failure["new"] = start_line(gap.package)
-            self._advice.append(f"To start a recipe for {gap.package.project}: {failure['new']}")
+        if missing and missing.route.kind != "recipe":
+            failure["new"] = start_line(missing.package)
+            self._advice.append(f"To start a recipe for {missing.package.project}: {failure['new']}")
         self._document["failures"].append(failure)
         self._rows.append([title, "failed", seconds, detail])
-        self._codes.append(error.exit_code)
 
 
-def package_keys(project: str, version: str, resolution: "Resolution") -> dict[str, Any]:
-    """As `cell_keys`, for a package of a set that has no cell."""
-    target = resolution.target
-    cell = {"recipe": project, "release": version, "parameters": {}, "python": target.python}
-    return {**cell, "platform": str(target.platform)}
+def _title_of(wheel: UnplannedWheel) -> str:
+    return f"{' '.join(wheel.missing.package.release)}, Python {wheel.target.python}, {wheel.target.platform}"
 
 
 def _report_failure(outcome: Outcome, error: FelloeError) -> dict[str, Any]:

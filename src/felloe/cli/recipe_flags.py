@@ -2,14 +2,11 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, Literal
 
 from felloe.cli.command import Argument, Body, Command, Value, argument_for, arguments_of, flag_for
-from felloe.errors import UsageError
-from felloe.recipe.lookup import available_recipes, find_fragment
+from felloe.recipe.lookup import parameters_of_all
 
 
 @dataclass(frozen=True)
@@ -157,26 +154,3 @@ def _parameters_of(*recipes: str) -> dict[str, str]:
     from felloe.recipe.loader import load_recipe
 
     return {name: it.help for recipe in recipes for name, it in load_recipe(recipe).recipe.parameters.items()}
-
-
-def parameters_of_all() -> dict[str, str]:
-    """The help of every recipe's parameters. It validates nothing, so one broken recipe stops no command."""
-    found: dict[str, str] = {}
-    for name, path in available_recipes().items():
-        with suppress(UsageError, OSError, ValueError, AttributeError, KeyError, TypeError, RecursionError):
-            parameters = _parameters_in(path)
-            found |= {
-                key: f"({name}) {table['help']}" for key, table in parameters.items() if key.isidentifier()
-            }
-    return found
-
-
-def _parameters_in(path: Path, depth: int = 4) -> dict[str, Any]:
-    """The `parameters` of a file and of its fragments, which `depth` keeps from going in a circle."""
-    import tomllib
-
-    table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    found: dict[str, Any] = {}
-    for name in table.get("include", ()) if depth else ():
-        found |= _parameters_in(find_fragment(name, path), depth - 1)
-    return found | {key: found.get(key, {}) | own for key, own in table.get("parameters", {}).items()}

@@ -1,76 +1,56 @@
-"""Turns the flags of a command with a RECIPE into its cells, its options and its fetcher."""
+"""Turns the flags of a command with a RECIPE into its request."""
 
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from felloe.builders.base import BuilderOptions
+from felloe.builders.remote import Remote
 from felloe.cli.recipe_flags import RecipeFlags
 from felloe.errors import UsageError, suggest
+from felloe.orchestration.request import BuildRequest, Pinning, SetRequest
+from felloe.pipeline.job import STEPS, Options
+from felloe.recipe.matrix import Request
 from felloe.system.home import expand_home
-
-if TYPE_CHECKING:
-    from felloe.net.indexes import IndexOptions
-    from felloe.pipeline.job import Options
-    from felloe.pipeline.plan import Plan
-    from felloe.recipe.loader import LoadedRecipe
-    from felloe.recipe.matrix import Matrix
-    from felloe.system.report import Reporter
-    from felloe.tools.fetcher import Fetcher
+from felloe.system.report import Reporter
+from felloe.tools.fetcher import Fetcher
 
 
-class Selection:
-    """What a command line asks of a recipe. One that is `among_others` ignores their parameters."""
-
-    def __init__(self, flags: RecipeFlags, *, among_others: bool = False) -> None:
-        from felloe.host.machine import detect_host
-        from felloe.recipe.matrix import Request
-
-        self.flags, self.loaded, self.host = flags, _load(flags.recipe), detect_host()
-        parameters = parameters_in(flags)
-        if among_others:
-            parameters = {
-                name: it for name, it in parameters.items() if name in self.loaded.recipe.parameters
-            }
-        self.request = Request(parameters, flags.release, flags.python, flags.platform)
-
-    def matrix(self, native: str = "never") -> "Matrix":
-        from felloe.recipe.matrix import expand
-
-        matrix = expand(self.loaded, self.request, self.host, native=native)
-        if self.request.parameters and any(
-            it.kind == "text" for it in self.loaded.recipe.parameters.values()
-        ):
-            from felloe.pipeline.plan import make_plan
-
-            # Rendering shows which values are secrets, and must come before any cell is named.
-            with suppress(UsageError):
-                make_plan(self.loaded, matrix.cells[0])
-        return matrix
-
-    def plans(self, matrix: "Matrix", options: "Options") -> list["Plan"]:
-        from felloe.pipeline.plan import make_plan
-
-        return [make_plan(self.loaded, cell, options.builder) for cell in matrix.cells]
+def request_of(
+    flags: RecipeFlags, *, out: str = "dist", until: str = "publish", bundle: str = ""
+) -> BuildRequest:
+    return BuildRequest(
+        recipes=[name for name in (flags.recipe, *flags.more_recipes) if name],
+        requirements=_set_request(flags),
+        cells=Request(parameters_in(flags), flags.release, flags.python, flags.platform),
+        options=_options(flags, out, until),
+        pinning=_pinning(flags),
+        bundle=Path(bundle) if bundle else None,
+    )
 
 
-def _load(recipe: str) -> "LoadedRecipe":
-    from felloe.recipe.loader import load_recipe
+def fetcher_for(
+    flags: RecipeFlags, reporter: Reporter, *, read_only: bool = False
+) -> AbstractContextManager[Fetcher]:
+    """Open the cache and the lock file, for a command that plans no cell."""
+    return _pinning(flags).fetcher(reporter, read_only=read_only)
 
-    if re.search(
-        r"(?i)\.(txt|in|lock)$|(^|/)(pyproject|pylock(\.[^./]+)?)\.toml$", recipe
-    ) and os.path.isfile(recipe):
-        try:
-            return load_recipe(recipe)
-        except UsageError:
-            raise UsageError(f"{recipe} is not a recipe.", f"For requirements, write: -r {recipe}") from None
-    return load_recipe(recipe)
+
+def _pinning(flags: RecipeFlags) -> Pinning:
+    return Pinning(locked=flags.locked, offline=flags.offline, refresh=flags.refresh)
+
+
+def _set_request(flags: RecipeFlags) -> SetRequest | None:
+    if flags.requirement or flags.package:
+        return SetRequest(flags.requirement, flags.package, flags.index)
+    if flags.index:
+        raise UsageError("--index goes with -r or --package.", "Add one, or leave out --index.")
+    return None
 
 
 def parameters_in(flags: RecipeFlags) -> dict[str, str]:
-    """From their own flags, and from --set."""
+    """Return the recipe's parameters, from their own flags and from --set."""
     parameters = dict(flags.parameters)
     for setting in flags.set:
         name, equals, value = setting.partition("=")
@@ -89,11 +69,7 @@ def checked_build_number(text: str) -> str:
     return text
 
 
-def options_of(flags: RecipeFlags, out: str = "dist", until: str = "publish") -> "Options":
-    from felloe.builders.base import BuilderOptions
-    from felloe.builders.remote import Remote
-    from felloe.pipeline.job import STEPS, Options
-
+def _options(flags: RecipeFlags, out: str, until: str) -> Options:
     environment = {} if flags.offline else os.environ
     if until not in STEPS:
         raise UsageError(f"--until cannot be '{until}'.", suggest(until, STEPS))
@@ -120,25 +96,3 @@ def options_of(flags: RecipeFlags, out: str = "dist", until: str = "publish") ->
         build_number="" if flags.build_number is None else checked_build_number(flags.build_number),
         builder=BuilderOptions(flags.bazel, flags.bazel_from, remote),
     )
-
-
-@contextmanager
-def fetcher_for(
-    flags: RecipeFlags,
-    reporter: "Reporter",
-    indexes: "IndexOptions | None" = None,
-    *,
-    read_only: bool = False,
-) -> Iterator["Fetcher"]:
-    from felloe.net.indexes import NO_OPTIONS
-    from felloe.store.cache import Cache
-    from felloe.store.lock_file import LOCK_NAME
-    from felloe.store.pins import Pins
-    from felloe.tools.fetcher import Fetcher
-
-    if flags.refresh and (flags.locked or flags.offline):
-        raise UsageError("--refresh cannot go with --locked or --offline.", "Leave one of them out.")
-    cache, modes = Cache(), {"locked": flags.locked, "offline": flags.offline, "refresh": flags.refresh}
-    pins = Pins(cache, reporter, Path(LOCK_NAME), read_only=read_only, **modes)
-    with cache.in_use(reporter.note):
-        yield Fetcher(cache, reporter, pins, indexes or NO_OPTIONS)

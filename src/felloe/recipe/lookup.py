@@ -1,7 +1,10 @@
 """Where recipes are looked for."""
 
 import os
+import tomllib
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from felloe.errors import UsageError, suggest
 from felloe.system.home import expand_home
@@ -60,6 +63,27 @@ def find_fragment(name: str, including: Path) -> Path:
     known += [path.parent.name for folder in folders for path in sorted(folder.glob(f"*/{FRAGMENT_NAME}"))]
     fix = suggest(name, dict.fromkeys(known)) if known else "Give its path from this file's folder."
     raise UsageError(f"No fragment '{name}'.", fix)
+
+
+def parameters_of_all() -> dict[str, str]:
+    """Return the help of every recipe's parameters, unvalidated, so that a broken recipe stops nothing."""
+    found: dict[str, str] = {}
+    for name, path in available_recipes().items():
+        with suppress(UsageError, OSError, ValueError, AttributeError, KeyError, TypeError, RecursionError):
+            parameters = _parameters_in(path)
+            found |= {
+                key: f"({name}) {table['help']}" for key, table in parameters.items() if key.isidentifier()
+            }
+    return found
+
+
+def _parameters_in(path: Path, depth: int = 4) -> dict[str, Any]:
+    """The `parameters` of a file and of its fragments, which `depth` keeps from going in a circle."""
+    table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    found: dict[str, Any] = {}
+    for name in table.get("include", ()) if depth else ():
+        found |= _parameters_in(find_fragment(name, path), depth - 1)
+    return found | {key: found.get(key, {}) | own for key, own in table.get("parameters", {}).items()}
 
 
 def _normal(name: str) -> str:

@@ -15,7 +15,7 @@ from felloe.pipeline.plan import Plan, make_plan
 from felloe.recipe.loader import LoadedRecipe, load_recipe
 from felloe.recipe.matrix import Request, expand
 from felloe.resolve.compiler import Package
-from felloe.resolve.resolution import Gap, Resolution, cached_file
+from felloe.resolve.resolution import MissingWheel, Resolution, cached_file
 from felloe.tools.fetcher import Fetcher
 from felloe.wheels.requirements import name_of
 
@@ -25,8 +25,8 @@ class PlannedSet:
     """A resolution with a cell for each of its gaps, or else the reason that there is none."""
 
     resolution: Resolution
-    nodes: dict[Gap, Node] = field(default_factory=dict)
-    errors: dict[Gap, FelloeError] = field(default_factory=dict)
+    nodes: dict[MissingWheel, Node] = field(default_factory=dict)
+    errors: dict[MissingWheel, FelloeError] = field(default_factory=dict)
 
 
 def plan_set(
@@ -70,7 +70,12 @@ def _required_by(projects: Sequence[str], packages: Sequence[Package]) -> Iterat
 
 
 def _plan_of(
-    gap: Gap, resolution: Resolution, host: Host, options: BuilderOptions, fetcher: Fetcher, native: str
+    gap: MissingWheel,
+    resolution: Resolution,
+    host: Host,
+    options: BuilderOptions,
+    fetcher: Fetcher,
+    native: str,
 ) -> Plan:
     route, target = gap.route, resolution.target
     if route.kind == "none":

@@ -15,7 +15,7 @@ from felloe.host.machine import Host
 from felloe.net.addresses import without_login
 from felloe.pipeline.job import Job
 from felloe.pipeline.runner import Artifact
-from felloe.resolve.resolution import Gap, Resolution, cached_file
+from felloe.resolve.resolution import MissingWheel, Resolution, cached_file
 from felloe.resolve.routes import twin_among
 from felloe.store.entries import digest
 from felloe.system.files import write_atomically
@@ -64,7 +64,7 @@ def _published_wheels(resolution: Resolution, fetcher: Fetcher) -> dict[str, Pat
 
 
 def install_set(
-    resolution: Resolution, built: Mapping[Gap, Artifact], out: Path, host: Host, fetcher: Fetcher
+    resolution: Resolution, built: Mapping[MissingWheel, Artifact], out: Path, host: Host, fetcher: Fetcher
 ) -> Installed:
     target = resolution.target
     for gap, artifact in built.items():
@@ -107,7 +107,7 @@ def install_set(
     )
 
 
-def _require_met(gap: Gap, wheel: Path, resolution: Resolution) -> None:
+def _require_met(gap: MissingWheel, wheel: Path, resolution: Resolution) -> None:
     """The set was resolved before this wheel could say what it requires."""
     versions, markers = (
         dict(it.release for it in resolution.packages),
@@ -130,7 +130,7 @@ def _require_met(gap: Gap, wheel: Path, resolution: Resolution) -> None:
 
 
 def _pinned_lines(
-    resolution: Resolution, built: Mapping[Gap, Artifact], hashes: Mapping[str, str]
+    resolution: Resolution, built: Mapping[MissingWheel, Artifact], hashes: Mapping[str, str]
 ) -> Iterator[str]:
     indexes = resolution.wanted.indexes
     yield f"# Written by felloe: every package for {resolution.target}."

@@ -11,13 +11,13 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
 from felloe.errors import UsageError, suggest
-from felloe.resolve.wanted import Line, Markers, not_a_release, parse_line
+from felloe.resolve.requirements import Markers, ParsedRequirement, not_a_release, parse_line
 
 Table = Mapping[str, Any]
 _OWN_SOURCES = {"editable", "virtual"}
 
 
-def uv_pins(lock: Table, path: Path, extras: Sequence[str], markers: Markers) -> list[Line]:
+def uv_pins(lock: Table, path: Path, extras: Sequence[str], markers: Markers) -> list[ParsedRequirement]:
     """What `uv sync` would install, less the project itself. The file has only edges, so this walks them."""
     _require_python(lock.get("requires-python", ""), path, markers)
     packages: list[Table] = lock.get("package", [])
@@ -45,7 +45,7 @@ def uv_pins(lock: Table, path: Path, extras: Sequence[str], markers: Markers) ->
                 parents.setdefault(id(other), set()).update(() if package in roots else [package["name"]])
                 pending += [(other, name) for name in ("", *edge.get("extra", ()))]
 
-    def pin(package: Table) -> Line:
+    def pin(package: Table) -> ParsedRequirement:
         files = [*package.get("wheels", ()), *filter(None, [package.get("sdist")])]
         kind, place = next(iter(package["source"].items()))
         hashes = [file.get("hash", "") for file in files]
@@ -54,7 +54,7 @@ def uv_pins(lock: Table, path: Path, extras: Sequence[str], markers: Markers) ->
     return [pin(it) for it in packages if id(it) in parents and it not in roots]
 
 
-def poetry_pins(lock: Table, path: Path, extras: Sequence[str], markers: Markers) -> list[Line]:
+def poetry_pins(lock: Table, path: Path, extras: Sequence[str], markers: Markers) -> list[ParsedRequirement]:
     """What `poetry install` would install, with every group."""
     _require_python(lock["metadata"].get("python-versions", ""), path, markers)
     packages: list[Table] = lock.get("package", [])
@@ -98,7 +98,7 @@ def poetry_pins(lock: Table, path: Path, extras: Sequence[str], markers: Markers
         for child in children(package):
             parents.setdefault(child, set()).add(package["name"])
 
-    def pin(package: Table) -> Line:
+    def pin(package: Table) -> ParsedRequirement:
         source = package.get("source", {})
         place = "" if source.get("type", "legacy") == "legacy" else source["url"]
         hashes = [file["hash"] for file in package.get("files", ())]
@@ -107,7 +107,7 @@ def poetry_pins(lock: Table, path: Path, extras: Sequence[str], markers: Markers
     return [*map(pin, chosen)]
 
 
-def pylock_pins(lock: Table, path: Path, extras: Sequence[str], markers: Markers) -> list[Line]:
+def pylock_pins(lock: Table, path: Path, extras: Sequence[str], markers: Markers) -> list[ParsedRequirement]:
     """The packages whose markers hold, as PEP 751 has it, less the project itself."""
     _require_python(lock.get("requires-python", ""), path, markers)
     require_known(extras, [*lock.get("extras", ()), *lock.get("dependency-groups", ())], path)
@@ -122,7 +122,7 @@ def pylock_pins(lock: Table, path: Path, extras: Sequence[str], markers: Markers
         for child in package.get("dependencies", ()):
             parents.setdefault(child["name"], set()).add(package["name"])
 
-    def pin(package: Table) -> Line:
+    def pin(package: Table) -> ParsedRequirement:
         direct: Table = next(
             (package[kind] for kind in ("vcs", "directory", "archive") if kind in package), {}
         )
@@ -134,7 +134,7 @@ def pylock_pins(lock: Table, path: Path, extras: Sequence[str], markers: Markers
     return [*map(pin, chosen)]
 
 
-def reader_of(lock: Table) -> Callable[[Table, Path, Sequence[str], Markers], list[Line]] | None:
+def reader_of(lock: Table) -> Callable[[Table, Path, Sequence[str], Markers], list[ParsedRequirement]] | None:
     """By what a file holds, since people rename them."""
     if "lock-version" in lock:
         return pylock_pins
@@ -156,7 +156,9 @@ def require_known(extras: Sequence[str], known: Iterable[str], path: Path) -> No
         raise UsageError(f"{path} has no extra or group '{unknown[0]}'.", suggest(unknown[0], names))
 
 
-def _pin(package: Table, place: str, hashes: Iterable[str], parents: Iterable[str], path: Path) -> Line:
+def _pin(
+    package: Table, place: str, hashes: Iterable[str], parents: Iterable[str], path: Path
+) -> ParsedRequirement:
     """`place` is where it comes from, if not from an index."""
     origin = f"{path}, package {package['name']}"
     if place and not place.endswith(".whl"):

@@ -14,7 +14,7 @@ from packaging.utils import canonicalize_name
 
 from felloe.errors import UsageError
 from felloe.net.addresses import local_path, parts_of
-from felloe.resolve.wanted import Wanted, not_a_release, parse_line
+from felloe.resolve.requirements import RequirementSet, not_a_release, parse_line
 from felloe.system.formats import read_text
 from felloe.system.redact import keep_secret, redact
 
@@ -47,7 +47,7 @@ def _options() -> _Options:
 
 
 def read_requirements(
-    path: Path, wanted: Wanted, *, as_constraints: bool = False, above: tuple[Path, ...] = ()
+    path: Path, wanted: RequirementSet, *, as_constraints: bool = False, above: tuple[Path, ...] = ()
 ) -> None:
     """Add a file, and those that it includes. `above` is the chain of files that led to it."""
     for number, text in _logical_lines(read_text(path, MAX_FILE_BYTES)):
@@ -114,7 +114,7 @@ def _sha256s(hashes: list[str], origin: str) -> list[str]:
     return found
 
 
-def _take_settings(options: argparse.Namespace, folder: Path, wanted: Wanted) -> None:
+def _take_settings(options: argparse.Namespace, folder: Path, wanted: RequirementSet) -> None:
     indexes = wanted.indexes
     if options.index_url:
         indexes = replace(indexes, main=options.index_url, extra=())

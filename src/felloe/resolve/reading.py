@@ -15,16 +15,16 @@ from felloe.errors import UsageError
 from felloe.net.indexes import pip_default_index
 from felloe.resolve.lock_formats import Table, indexes_in, reader_of, require_known
 from felloe.resolve.pip_format import MAX_FILE_BYTES, named_wheel, read_requirements
-from felloe.resolve.wanted import Line, Markers, Wanted, not_a_release, parse_line
+from felloe.resolve.requirements import Markers, ParsedRequirement, RequirementSet, not_a_release, parse_line
 from felloe.system.formats import read_text
 from felloe.system.home import expand_home
 
 _FORMATS = "-r takes requirements.txt, pyproject.toml, uv.lock, poetry.lock and pylock.toml."
 
 
-def read_wanted(files: Sequence[str], packages: Sequence[str]) -> Wanted:
+def read_wanted(files: Sequence[str], packages: Sequence[str]) -> RequirementSet:
     """A file's name may end with extras and groups, as in `pyproject.toml[gpu,test]`."""
-    wanted = Wanted()
+    wanted = RequirementSet()
     for word in files:
         named = None if os.path.exists(word) else re.fullmatch(r"(.+)\[([^\]]*)\]", word)
         path = expand_home(named[1] if named else word)
@@ -52,11 +52,11 @@ def _as_damage_of(path: Path) -> Iterator[None]:
         raise UsageError(f"{path} is not as its format has it ({problem}).", "Write it again.") from None
 
 
-def _read_table(table: Table, path: Path, extras: Sequence[str], wanted: Wanted) -> None:
+def _read_table(table: Table, path: Path, extras: Sequence[str], wanted: RequirementSet) -> None:
     if not (reader := reader_of(table)):
         return _read_project(table, path, extras, wanted)
 
-    def pins(markers: Markers) -> list[Line]:
+    def pins(markers: Markers) -> list[ParsedRequirement]:
         with _as_damage_of(path):
             return reader(table, path, extras, markers)
 
@@ -70,7 +70,7 @@ def _read_table(table: Table, path: Path, extras: Sequence[str], wanted: Wanted)
     return None
 
 
-def _read_project(table: Table, path: Path, extras: Sequence[str], wanted: Wanted) -> None:
+def _read_project(table: Table, path: Path, extras: Sequence[str], wanted: RequirementSet) -> None:
     project, tool = table.get("project", {}), table.get("tool", {})
     if "dependencies" not in project and (
         "dependencies" in project.get("dynamic", ()) or "dependencies" in tool.get("poetry", {})
@@ -118,7 +118,7 @@ def _read_project(table: Table, path: Path, extras: Sequence[str], wanted: Wante
             wanted.add_indexes(named)
 
 
-def _from_source(line: Line, source: Table | list[Table], path: Path) -> Line:
+def _from_source(line: ParsedRequirement, source: Table | list[Table], path: Path) -> ParsedRequirement:
     """A requirement as `tool.uv.sources` redirects it."""
     for it in source if isinstance(source, list) else [source]:
         place = it.get("git") or it.get("url") or it.get("path") or (it.get("workspace") and line.project)

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from felloe.net.pypi import IndexFile
 from felloe.resolve.compiler import Package
+from felloe.resolve.requirements import RequirementSet
 from felloe.resolve.resolver import Resolver
 from felloe.resolve.routes import Route, Routes
-from felloe.resolve.wanted import Wanted
 from felloe.store.entries import digest
 from felloe.store.lock_file import Pin
 from felloe.store.requests import RequirementsRequest
@@ -24,7 +24,7 @@ _NO_FILE = hashlib.sha256(b"").hexdigest()
 
 
 @dataclass(frozen=True, eq=False)
-class Gap:
+class MissingWheel:
     """A package of the set that has no wheel, and the way to one."""
 
     package: Package
@@ -37,15 +37,17 @@ class Resolution:
 
     target: PythonTarget
     packages: Sequence[Package]
-    wanted: Wanted
+    wanted: RequirementSet
     routes: Routes
     resolver: Resolver | None
 
     @cached_property
-    def gaps(self) -> list[Gap]:
+    def gaps(self) -> list[MissingWheel]:
         versions = dict(package.release for package in self.packages)
         return [
-            Gap(it, self.routes.route(it, self.target, versions)) for it in self.packages if not it.wheels
+            MissingWheel(it, self.routes.route(it, self.target, versions))
+            for it in self.packages
+            if not it.wheels
         ]
 
     def askers_of(self, package: Package) -> list[str]:
@@ -53,12 +55,12 @@ class Resolution:
         lines = [it for it in self.wanted.lines_for(self.target) if it.project == package.project]
         return [*(line.origin for line in lines if not line.needed_by), *package.needed_by]
 
-    def with_wheels(self, gap: Gap) -> list[str]:
+    def with_wheels(self, gap: MissingWheel) -> list[str]:
         """The other releases that have a wheel for the target, newest first."""
         found = self.resolver.releases_with_wheels(gap.package.project) if self.resolver else []
         return [str(version) for version in reversed(found) if str(version) != gap.package.version]
 
-    def reason(self, gap: Gap) -> str:
+    def reason(self, gap: MissingWheel) -> str:
         route, others = gap.route, self.with_wheels(gap)
         settings = [f"{name} {value}" for name, value in route.cell.parameters.items()] if route.cell else []
         way = {
@@ -79,7 +81,7 @@ def target_for(python: str, platform: Target, *, exact: bool) -> PythonTarget:
 
 
 def resolve(
-    wanted: Wanted, target: PythonTarget, routes: Routes, fetcher: Fetcher, *, pinned: bool
+    wanted: RequirementSet, target: PythonTarget, routes: Routes, fetcher: Fetcher, *, pinned: bool
 ) -> Resolution:
     """With `pinned`, felloe.lock gives the answer if it has one, and otherwise gets it."""
     pins, request = fetcher.pins, _request(wanted, target)
@@ -101,7 +103,7 @@ def resolve(
     return Resolution(target, packages, wanted, routes, resolver)
 
 
-def _request(wanted: Wanted, target: PythonTarget) -> RequirementsRequest:
+def _request(wanted: RequirementSet, target: PythonTarget) -> RequirementsRequest:
     groups = (wanted.lines_for(target), wanted.constraints, wanted.overrides)
     lines = [sorted([str(it.requirement), *sorted(it.hashes)] for it in group) for group in groups]
     asked = digest([lines, bool(wanted.lines), wanted.prereleases, sorted(wanted.no_binary)])

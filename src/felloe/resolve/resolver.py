@@ -19,8 +19,8 @@ from felloe.net.addresses import without_login
 from felloe.net.downloads import HashMismatch
 from felloe.net.pypi import IndexFile
 from felloe.resolve.compiler import Compiler, NeedsMetadata, Package, Question, Release, Unsatisfiable
+from felloe.resolve.requirements import ParsedRequirement, RequirementSet
 from felloe.resolve.routes import Routes, built_requirements
-from felloe.resolve.wanted import Line, Wanted
 from felloe.store.entries import digest
 from felloe.system.files import write_atomically
 from felloe.system.redact import redact
@@ -38,7 +38,9 @@ _NAMED = re.compile(
 class Resolver:
     """One set of requirements, and what has been learned for it."""
 
-    def __init__(self, wanted: Wanted, target: PythonTarget, routes: Routes, fetcher: Fetcher) -> None:
+    def __init__(
+        self, wanted: RequirementSet, target: PythonTarget, routes: Routes, fetcher: Fetcher
+    ) -> None:
         self._wanted, self._target, self._routes, self._fetcher = wanted, target, routes, fetcher
         self._compiler, self._lines = Compiler(target, fetcher), wanted.lines_for(target)
         self._asked = {line.project for line in self._lines}
@@ -85,7 +87,7 @@ class Resolver:
         return sorted(it for it, files in found if not it.is_prerelease and any(map(self._serves, files)))
 
     def _question(self) -> Question:
-        def texts(lines: Iterable[Line]) -> list[str]:
+        def texts(lines: Iterable[ParsedRequirement]) -> list[str]:
             return [str(line.requirement) for line in lines]
 
         wanted = self._wanted
@@ -255,7 +257,7 @@ class Resolver:
         sdist = package.sdist or next((file for file in files if not file.name.endswith(".whl")), None)
         return replace(package, wheels=(*package.wheels, *wheels), sdist=sdist)
 
-    def _matching(self, package: Package, line: Line) -> Package:
+    def _matching(self, package: Package, line: ParsedRequirement) -> Package:
         def sha256(file: IndexFile) -> str:
             fetch = self._fetcher.downloads.fetch
             return file.sha256 or fetch(file.name, "", [file.url], self._fetcher.index.download).name

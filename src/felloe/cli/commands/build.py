@@ -1,12 +1,7 @@
 """The build command."""
 
-from functools import partial
-from pathlib import Path
-
 from felloe.cli.command import Value
 from felloe.cli.recipe_flags import BUILD_FLAGS, SET_FLAGS, RecipeFlags, recipe_command
-from felloe.cli.selection import options_of
-from felloe.cli.workload import Workload
 
 
 @recipe_command(
@@ -30,21 +25,11 @@ def build(
     """Build proven wheels: of recipes, or of all that a set of requirements lacks."""
     from felloe.cli.outcomes import Summary
     from felloe.cli.progress import Console
-    from felloe.pipeline.session import Session
+    from felloe.cli.selection import request_of
+    from felloe.orchestration import actions
 
-    workload, options, summary = Workload(flags), options_of(flags, out, until), Summary(as_json=json)
-    planned = workload.plan_recipes(options)
-    with Console() as console, workload.fetcher(console) as fetcher:
-        if bundle:
-            from felloe.pipeline.offline import load_bundle
-
-            load_bundle(Path(bundle), fetcher)
-        planned = workload.with_sets(planned, options, fetcher)
-        ended = summary.add(planned, Session(options, workload.host, fetcher).build(planned.graph))
-        for found in planned.sets if until == "publish" else ():
-            from felloe.resolve.installing import install_set
-
-            built = {gap: it for gap, node in found.nodes.items() if (it := ended[node].artifact)}
-            install = partial(install_set, found.resolution, built, options.out, workload.host, fetcher)
-            summary.add_install(found.resolution, install)
-    return summary.finish()
+    summary = Summary(as_json=json)
+    with Console() as console:
+        report = actions.build(request_of(flags, out=out, until=until, bundle=bundle), console, summary.show)
+    summary.finish(report)
+    return report.exit_code

@@ -7,7 +7,6 @@ from pathlib import Path
 from felloe.cli.command import Value, flag_for
 from felloe.cli.output import print_json, print_table, printable, report_findings, styled
 from felloe.cli.recipe_flags import RecipeFlags, recipe_command
-from felloe.cli.selection import Selection, fetcher_for, options_of
 from felloe.errors import UsageError
 from felloe.findings import Finding, errors_in
 from felloe.targets import parse_platform
@@ -78,22 +77,23 @@ def _check_environment(env: str | None, platform: str, json: bool) -> int:
 
 
 def _check_recipe(flags: RecipeFlags, json: bool) -> int:
+    from felloe.cli.selection import request_of
+    from felloe.orchestration.planning import Workload
     from felloe.pipeline.readiness import Readiness
     from felloe.system.report import Reporter
 
-    selection = Selection(flags)
-    options = options_of(flags)
-    plans = selection.plans(selection.matrix(), options)
+    workload = Workload(request_of(flags))
+    options, (plans, _) = workload.request.options, workload.recipe_plans()
     findings: list[Finding] = []
-    with fetcher_for(flags, Reporter()) as fetcher:
-        readiness = Readiness(selection.host, fetcher)
+    with workload.fetcher(Reporter()) as fetcher:
+        readiness = Readiness(workload.host, fetcher)
         for plan in plans:
             checks = readiness.of(plan, options.source)
             findings += [finding for check in checks for finding in check.findings]
             if not json:
                 print(styled(printable(plan.title), "bold"))
                 print_table(_check_row(check.name, check.detail, check.findings) for check in checks)
-    return report_findings(selection.loaded.recipe.name, list(dict.fromkeys(findings)), json)
+    return report_findings(plans[0].loaded.recipe.name, list(dict.fromkeys(findings)), json)
 
 
 def _check_row(name: str, detail: str, findings: Sequence[Finding]) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """The matrix command."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -8,14 +9,13 @@ from typing import TYPE_CHECKING, Any
 from felloe.cli.command import Value
 from felloe.cli.output import print_json, print_problem, print_table
 from felloe.cli.recipe_flags import CELL_FLAGS, SET_FLAGS, RecipeFlags, recipe_command
-from felloe.cli.selection import Selection, parameters_in
-from felloe.cli.workload import Workload
 from felloe.errors import UsageError, suggest
 
 if TYPE_CHECKING:
+    from felloe.orchestration.planning import Selection, Workload
     from felloe.publishing.ci_matrix import CiJob, Service
     from felloe.recipe.cell import Cell
-    from felloe.resolve.resolution import Gap, Resolution
+    from felloe.resolve.resolution import MissingWheel, Resolution
 
 _FORMATS = ("table", "json", "github", "gitlab")
 _Keys = dict[str, Any]
@@ -25,8 +25,8 @@ _Keys = dict[str, Any]
 class _Found:
     """What is to be built, and what is left out."""
 
-    cells: list[tuple[Selection, list["Cell"]]] = field(default_factory=list)
-    gaps: list[tuple["Resolution", list["Gap"]]] = field(default_factory=list)
+    cells: list[tuple["Selection", list["Cell"]]] = field(default_factory=list)
+    gaps: list[tuple["Resolution", list["MissingWheel"]]] = field(default_factory=list)
     skipped: list[_Keys] = field(default_factory=list)
     published: list[_Keys] = field(default_factory=list)
 
@@ -59,6 +59,8 @@ def matrix(
     """
     import shlex
 
+    from felloe.cli.selection import request_of
+    from felloe.orchestration.planning import Workload
     from felloe.publishing import ci_matrix
 
     format = format or ("json" if json else "table")
@@ -70,13 +72,11 @@ def matrix(
     if flags.index and not (missing or is_set):
         raise UsageError("--index goes with --missing.", "Add --missing, or leave out --index.")
     service = (ci_matrix.GITLAB if format == "gitlab" else ci_matrix.GITHUB).with_runners(runner)
-    workload, found = (
-        Workload(replace(flags, platform=flags.platform or "all", index=flags.index if is_set else ())),
-        _Found(),
-    )
+    asked = replace(flags, platform=flags.platform or "all", index=flags.index if is_set else ())
+    workload, found = Workload(request_of(asked)), _Found()
     for selection in workload.selections:
-        _add_recipe(selection, service, found, flags.index if missing else None)
-    if workload.wanted:
+        _add_recipe(workload, selection, service, found, flags.index if missing else None)
+    if workload.requirements:
         _add_sets(workload, service, found)
     jobs = _jobs(flags, found, service, group=group)
     if format in ("github", "gitlab"):
@@ -93,7 +93,7 @@ def matrix(
         ]
         print_json({"cells": listed, "skipped": found.skipped, "published": found.published})
     elif jobs:
-        is_several = bool(flags.more_recipes or workload.wanted)
+        is_several = bool(flags.more_recipes or workload.requirements)
         lines = ((job, [job.subject] if is_several and job.subject else []) for job in jobs)
         print_table(
             [("runner", "flags"), *((job.runner, shlex.join([*it, *job.flags])) for job, it in lines)]
@@ -102,18 +102,29 @@ def matrix(
 
 
 def _add_recipe(
-    selection: Selection, service: "Service", found: _Found, indexes: Sequence[str] | None
+    workload: "Workload",
+    selection: "Selection",
+    service: "Service",
+    found: _Found,
+    indexes: Sequence[str] | None,
 ) -> None:
     """With `indexes`, only the cells that have no wheel there or on pip's."""
     from felloe.cli.outcomes import cell_keys, report_skipped
-    from felloe.recipe.matrix import whole_request
+    from felloe.orchestration.planning import SkippedCell
+    from felloe.pipeline.plan import make_plan
+    from felloe.recipe.matrix import expand, whole_request
 
     spec = selection.loaded.recipe
-    whole = whole_request(spec, selection.request)
+    whole = whole_request(spec, selection.cells)
     # A program is the same whichever Python its build uses.
-    selection.request = whole if spec.product == "wheel" else replace(whole, python=selection.request.python)
-    runnable = service.runnable(selection.matrix("always"))
-    found.skipped += report_skipped([(spec, it) for it in runnable.skipped])
+    whole = whole if spec.product == "wheel" else replace(whole, python=selection.cells.python)
+    every = expand(selection.loaded, whole, workload.host, native="always")
+    if selection.cells.parameters:
+        # Only planning shows which parameters are secrets, and this command plans nothing else.
+        with suppress(UsageError):
+            make_plan(selection.loaded, every.cells[0])
+    runnable = service.runnable(every)
+    found.skipped += report_skipped([SkippedCell(spec, item.cell, item.reason) for item in runnable.skipped])
     cells = list(runnable.cells)
     if indexes is not None:
         from felloe.cli.progress import Console
@@ -127,7 +138,7 @@ def _add_recipe(
     found.cells.append((selection, cells))
 
 
-def _add_sets(workload: Workload, service: "Service", found: _Found) -> None:
+def _add_sets(workload: "Workload", service: "Service", found: _Found) -> None:
     from felloe.cli.outcomes import package_keys
     from felloe.cli.progress import Console
 
@@ -140,13 +151,16 @@ def _add_sets(workload: Workload, service: "Service", found: _Found) -> None:
                     console.note(
                         f"Skipping {' '.join(gap.package.release)} for {resolution.target}: {reason}"
                     )
-                    found.skipped.append({**package_keys(*gap.package.release, resolution), "reason": reason})
+                    found.skipped.append(
+                        {**package_keys(*gap.package.release, resolution.target), "reason": reason}
+                    )
                 else:
                     buildable.append(gap)
             found.gaps.append((resolution, buildable))
 
 
 def _jobs(flags: RecipeFlags, found: _Found, service: "Service", group: bool) -> list["CiJob"]:
+    from felloe.cli.selection import parameters_in
     from felloe.publishing.ci_matrix import make_jobs, make_set_jobs
 
     settings = [f"{name}={value}" for name, value in parameters_in(flags).items()]
@@ -157,7 +171,7 @@ def _jobs(flags: RecipeFlags, found: _Found, service: "Service", group: bool) ->
         *(
             job
             for it, cells in found.cells
-            for job in make_jobs(it.loaded.recipe, cells, service, group=group, subject=it.flags.recipe)
+            for job in make_jobs(it.loaded.recipe, cells, service, group=group, subject=it.name)
         ),
         *make_set_jobs(words, targets, service, group=group),
     ]
@@ -172,7 +186,7 @@ def _cells_of(job: "CiJob", found: _Found) -> list[_Keys]:
     return [
         cell_keys(route.loaded.recipe, route.cell)
         if (route := gap.route).loaded and route.cell
-        else package_keys(*gap.package.release, resolution)
+        else package_keys(*gap.package.release, resolution.target)
         for resolution, gaps in found.gaps
         if resolution.target.platform == job.platform and resolution.target.python in job.python.split(",")
         for gap in gaps

@@ -4,11 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 from felloe.cli.output import counted, print_json, print_table, printable, styled
 from felloe.cli.recipe_flags import SET_FLAGS, RecipeFlags, recipe_command
-from felloe.cli.workload import Workload
 from felloe.errors import UsageError
 
 if TYPE_CHECKING:
-    from felloe.resolve.resolution import Gap, Resolution
+    from felloe.resolve.resolution import MissingWheel, Resolution
 
 
 @recipe_command(
@@ -20,11 +19,13 @@ if TYPE_CHECKING:
 def missing(flags: RecipeFlags, *, json: bool = False) -> int:
     """List the requirements, direct or not, that have no wheel, and the way to build each."""
     from felloe.cli.progress import Console
+    from felloe.cli.selection import request_of
+    from felloe.orchestration.planning import Workload
     from felloe.system.report import listed
 
     if not (flags.requirement or flags.package):
         raise UsageError("missing needs requirements.", "Give -r FILE, or --package REQUIREMENT.")
-    workload = Workload(flags)
+    workload = Workload(request_of(flags))
     with Console() as console, workload.fetcher(console, read_only=True) as fetcher:
         found = [
             (it, [_describe(gap, it) for gap in it.gaps])
@@ -43,7 +44,7 @@ def missing(flags: RecipeFlags, *, json: bool = False) -> int:
     return 1 if any(gaps for _, gaps in found) else 0
 
 
-def _describe(gap: "Gap", resolution: "Resolution") -> dict[str, Any]:
+def _describe(gap: "MissingWheel", resolution: "Resolution") -> dict[str, Any]:
     route, target = gap.route, resolution.target
     return {
         "project": gap.package.project,

@@ -6,8 +6,6 @@ from typing import TYPE_CHECKING, Any
 from felloe.cli.command import Value
 from felloe.cli.output import print_json, print_problem, print_table, printable, styled
 from felloe.cli.recipe_flags import BUILD_FLAGS, SET_FLAGS, RecipeFlags, recipe_command
-from felloe.cli.selection import options_of
-from felloe.cli.workload import Workload
 from felloe.targets import parse_platform
 
 if TYPE_CHECKING:
@@ -25,20 +23,22 @@ if TYPE_CHECKING:
 def plan(flags: RecipeFlags, *, host: str = "", json: bool = False) -> int:
     """Show what `build` would do, with the rendered bazelrc. It uses the network only to resolve -r."""
     from felloe.cli.outcomes import package_keys, report_skipped
+    from felloe.cli.progress import Console
+    from felloe.cli.selection import request_of
+    from felloe.orchestration.actions import unplanned_wheels
+    from felloe.orchestration.planning import Workload
 
-    workload, options = Workload(flags, parse_platform(host) if host else None), options_of(flags)
-    native = "never" if host else "if-needed"
-    planned = workload.plan_recipes(options, native)
-    if workload.wanted:
-        from felloe.cli.progress import Console
-
+    workload = Workload(request_of(flags), parse_platform(host) if host else None)
+    options, native = workload.request.options, "never" if host else "if-needed"
+    planned = workload.plan_recipes(native)
+    if workload.requirements:
         with Console() as console, workload.fetcher(console, read_only=True) as fetcher:
-            planned = workload.with_sets(planned, options, fetcher, native)
+            planned = workload.with_sets(planned, fetcher, native)
     skipped = report_skipped(planned.skipped)
-    for found in planned.sets:
-        for gap, error in found.errors.items():
-            print_problem("note", f"Skipping {' '.join(gap.package.release)}: {error.message}")
-            skipped.append({**package_keys(*gap.package.release, found.resolution), "reason": error.message})
+    for wheel in unplanned_wheels(planned):
+        release, reason = wheel.missing.package.release, wheel.error.message
+        print_problem("note", f"Skipping {' '.join(release)}: {reason}")
+        skipped.append({**package_keys(*release, wheel.target), "reason": reason})
     cells = [(node.plan.title, _describe(node, options)) for node in planned.graph]
     if json:
         print_json({"cells": [cell for _, cell in cells], "skipped": skipped})

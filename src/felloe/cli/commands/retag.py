@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from felloe.cli.command import Value, command
-from felloe.cli.selection import checked_build_number
 from felloe.cli.wheel_files import (
     OUT_HELP,
     REQUIRES_HELP,
@@ -40,6 +39,7 @@ def retag(
     json: bool = False,
 ) -> int:
     """Copy a wheel with new tags or requirements."""
+    from felloe.cli.selection import checked_build_number
     from felloe.wheels.repair.retag import retag_wheel
 
     pairs = requirement_pairs(requires)

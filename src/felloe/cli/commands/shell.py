@@ -2,7 +2,6 @@
 
 from felloe.cli.command import Value
 from felloe.cli.recipe_flags import TOOL_FLAGS, RecipeFlags, recipe_command
-from felloe.cli.selection import Selection, fetcher_for, options_of
 from felloe.errors import UsageError
 from felloe.system.home import expand_home
 
@@ -29,17 +28,18 @@ def shell(
     from felloe.authoring.new_patch import NewPatch
     from felloe.authoring.shell import Shell, ShellRequest
     from felloe.cli.progress import Console
+    from felloe.cli.selection import request_of
+    from felloe.orchestration.planning import Workload
 
-    selection = Selection(flags)
-    options = options_of(flags)
-    plans = selection.plans(selection.matrix(), options)
+    workload = Workload(request_of(flags))
+    options, (plans, _) = workload.request.options, workload.recipe_plans()
     if len(plans) > 1:
         raise UsageError(
             f"A shell is for one cell, and this asks for {len(plans)}.", "Give each flag one value."
         )
     if reason and save is None:
         raise UsageError("--reason belongs to a patch.", "Add --save NAME.")
-    patch = None if save is None else NewPatch(selection.loaded, save, reason)
+    patch = None if save is None else NewPatch(plans[0].loaded, save, reason)
     request = ShellRequest(command, patch, expand_home(resume) if resume else None)
-    with fetcher_for(flags, Console()) as fetcher:
-        return Shell(plans[0], options, selection.host, fetcher, request).run()
+    with workload.fetcher(Console()) as fetcher:
+        return Shell(plans[0], options, workload.host, fetcher, request).run()

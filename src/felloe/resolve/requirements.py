@@ -21,7 +21,7 @@ NOT_A_RELEASE_FIX = (
 
 
 @dataclass(frozen=True)
-class Line:
+class ParsedRequirement:
     """One requirement, and where it stands. `hashes` are those of the files that it allows, if it says."""
 
     requirement: Requirement
@@ -39,14 +39,14 @@ class Line:
 
 
 @dataclass
-class Wanted:
+class RequirementSet:
     """All that a command's `-r` and `--package` ask for."""
 
-    lines: list[Line] = field(default_factory=list)
-    constraints: list[Line] = field(default_factory=list)
-    overrides: list[Line] = field(default_factory=list)
+    lines: list[ParsedRequirement] = field(default_factory=list)
+    constraints: list[ParsedRequirement] = field(default_factory=list)
+    overrides: list[ParsedRequirement] = field(default_factory=list)
     # Each lock file, as the pins that it has for a machine.
-    locks: list[Callable[[Markers], list[Line]]] = field(default_factory=list)
+    locks: list[Callable[[Markers], list[ParsedRequirement]]] = field(default_factory=list)
     indexes: IndexOptions = NO_OPTIONS
     # The addresses under which the wheels of `--index` lie.
     own_places: tuple[str, ...] = ()
@@ -60,7 +60,7 @@ class Wanted:
     def add_links(self, *places: str) -> None:
         self.indexes = replace(self.indexes, find_links=(*self.indexes.find_links, *places))
 
-    def lines_for(self, target: PythonTarget) -> list[Line]:
+    def lines_for(self, target: PythonTarget) -> list[ParsedRequirement]:
         markers = target.platform.markers(target.python)
         return [
             *(line for line in self.lines if line.applies(markers)),
@@ -68,7 +68,7 @@ class Wanted:
         ]
 
 
-def parse_line(text: str, origin: str, hashes: Sequence[str] = ()) -> Line:
+def parse_line(text: str, origin: str, hashes: Sequence[str] = ()) -> ParsedRequirement:
     """A requirement of a release on an index, or of one wheel by its address."""
     try:
         requirement = Requirement(text)
@@ -80,7 +80,7 @@ def parse_line(text: str, origin: str, hashes: Sequence[str] = ()) -> Line:
         raise UsageError(f"{origin}: '{redact(text)[:200]}' is not a requirement: {problem}.", fix) from None
     if requirement.url and not parts_of(requirement.url).path.endswith(".whl"):
         raise not_a_release(text, origin)
-    return Line(requirement, origin, frozenset(it.lower() for it in hashes))
+    return ParsedRequirement(requirement, origin, frozenset(it.lower() for it in hashes))
 
 
 def not_a_release(text: str, origin: str) -> UsageError:
