@@ -36,7 +36,7 @@ def build(recipe, platform="linux-x86_64", *words, python="3.14", **options):
 def run_with(artifact, code, requires=()):
     """Run Python code in a new environment that has the wheel. Its own manifest stays as it is."""
     command = toml_value([["python", "-c", verbatim(code)]])
-    recipe = f'schema = 2\nextends = "{artifact["recipe"]}"\ntest.commands = {command}'
+    recipe = f'schema = 3\nextends = "{artifact["recipe"]}"\ntest.commands = {command}'
     recipe += f"\ntest.requires = {toml_value(list(requires))}" if requires else ""
     folder = write_files(Path("further"), {"recipe.toml": recipe})
     wheel = shutil.copy(artifact["wheel"], folder)

@@ -57,7 +57,7 @@ def manifest(path, verified="tested", **keys):
 
 def recipe(folder, top="", tables="", releases=("1.0",), python=("3.9", "3.12")):
     folder.mkdir(exist_ok=True)
-    lines = ["schema = 1", 'name = "demo"', f"python = {json.dumps(python)}", top]
+    lines = ["schema = 3", 'name = "demo"', f"python = {json.dumps(python)}", top]
     lines += [f'[[releases]]\nversion = "{release}"' for release in releases]
     lines += ['[[source]]\nurl = "https://example.org/demo.tar.gz"', '[test]\ncommands = [["true"]]', tables]
     (folder / "recipe.toml").write_text("\n".join(lines))

@@ -19,7 +19,7 @@ static PyModuleDef module = {PyModuleDef_HEAD_INIT, "small", 0, -1, methods};
 PyMODINIT_FUNC PyInit_small(void) { return PyModule_Create(&module); }
 """
 RECIPE = """
-schema = 2
+schema = 3
 name = "small"
 include = ["bazel-rules"]
 python = ["3.13"]

@@ -2,12 +2,14 @@
 
 import hashlib
 import textwrap
+from pathlib import Path
 
 HEAD = """\
-schema = 1
+schema = 3
 name = "plain"
 python = ["3.12", "3.13"]
 """
+SYSTEM_COMPILER = f'include = ["{Path(__file__).parents[1] / "projects" / "system-compiler.toml"}"]\n'
 RELEASE = '[[releases]]\nversion = "1.0"\n'
 SOURCE = '[[source]]\nurl = "http://127.0.0.1:1/plain.tar.gz"\n'
 TEST = '[test]\ncommands = [["python", "-c", "import plain"]]\n'
@@ -26,7 +28,9 @@ def write_files(folder, files):
     return folder
 
 
-def write_recipe(folder, more="", *, head=HEAD, releases=RELEASE, source=SOURCE, test=TEST, files=None):
+def write_recipe(
+    folder, more="", *, head=HEAD + SYSTEM_COMPILER, releases=RELEASE, source=SOURCE, test=TEST, files=None
+):
     tables = "\n".join(map(textwrap.dedent, (head, releases, source, test, more)))
     return write_files(folder / "plain", {"recipe.toml": tables, **(files or {})})
 

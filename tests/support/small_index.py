@@ -97,7 +97,7 @@ def sdist_recipe(folder, name, sha256, more="", test="", version="1.0"):
     """A recipe of one of the index's sdists, in `folder`/recipes."""
     module = name.replace("-", "_")
     text = f"""
-        schema = 2
+        schema = 3
         name = "{name}"
         python = ["3.13"]
         releases = [{{ version = "{version}", sha256 = "{sha256}" }}]

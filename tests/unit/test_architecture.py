@@ -40,5 +40,5 @@ def test_nothing_outside_its_package_compares_with_its_name(nodes, word, home):
         if isinstance(node, ast.Compare | ast.MatchValue)
         and any(isinstance(part, ast.Constant) and word in str(part.value).lower() for part in ast.walk(node))
     }
-    files -= {"cli/completion.py", "store/cache.py", "recipe/upgrade.py"}  # Names of a flag, folder and key.
+    files -= {"cli/completion.py", "store/cache.py", "recipe/document.py", "recipe/upgrade.py"}  # Names.
     assert {file.startswith(home) for file in files} == {True}, files

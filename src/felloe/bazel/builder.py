@@ -42,7 +42,7 @@ from felloe.recipe.bazel_tables import Bazel, Repository
 from felloe.recipe.model import Location, Recipe
 from felloe.recipe.patches import Patch
 from felloe.recipe.rendering import Facts, Machine, Renderer
-from felloe.recipe.templates import Names, rc_word, version_parts, with_additions
+from felloe.recipe.templates import Names, rc_word, version_parts
 from felloe.recipe.validation import Validator
 from felloe.store.entries import digest
 from felloe.store.pins import Pins
@@ -81,8 +81,7 @@ class BazelBuilder(Pep517Builder):
             raise renderer.loaded.error(
                 "bazel.version", f"'{version}' is not a version.", 'Write it as "5.4.1".'
             )
-        names = Names(version, version=version, major=version_order(version)[0])
-        return {"bazel": with_additions(names, version_parts(version))}
+        return {"bazel": Names(version, version=version, **version_parts(version))}
 
     @classmethod
     def of(cls, spec: Recipe, renderer: Renderer, machine: Machine, options: BuilderOptions) -> Self:

@@ -8,18 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from felloe.errors import UsageError, suggest
+from felloe.recipe.document import Place, RecipeFile, is_conditional, is_template_file, key_of, walk
 from felloe.recipe.lookup import FILE_NAME, FRAGMENT_NAME
 from felloe.recipe.merging import Merged, merge_recipe
 from felloe.recipe.model import Condition, ConditionalItem, Recipe, Table, TemplateFile
-from felloe.recipe.upgrade import (
-    Place,
-    RecipeFile,
-    is_conditional,
-    is_template_file,
-    key_of,
-    walk,
-    write_out_defaults,
-)
+from felloe.recipe.upgrade import sources_of, write_out_defaults
 from felloe.system.formats import convert, read_text
 
 
@@ -54,11 +47,6 @@ class RecipeFiles:
     def error(self, key: str, message: str, fix: str = "") -> UsageError:
         return UsageError(f"{self.path}: {self.where(key)}: {message}", fix)
 
-    def schema_of(self, path: Path) -> int:
-        """The schema of a template file, which is that of the recipe or fragment beside it."""
-        homes = (file for file in self.merged.files if path.is_relative_to(file.path.parent))
-        return next(homes, self.merged.files[0]).schema
-
     def _find(self, name: str, key: str, folders: list[Path]) -> Path:
         for folder in folders:
             if os.path.exists(folder / name):
@@ -77,8 +65,6 @@ class LoadedRecipe(RecipeFiles):
     recipe: Recipe
     # The conditions of list items, by keys such as `build.requires[2]`. The model has the items' values.
     conditions: Mapping[str, Condition]
-    # The key and text of each string that was written in schema 1.
-    schema_1_texts: frozenset[tuple[str, str]]
 
 
 def load_recipe(name: str) -> LoadedRecipe:
@@ -86,23 +72,11 @@ def load_recipe(name: str) -> LoadedRecipe:
     _refuse_namesakes(files)
     conditions: dict[str, Condition] = {}
     table = _plain(files.merged.table, (), files, conditions)
-    write_out_defaults(table, [file for file in files.merged.files if not file.is_fragment][-1].schema)
-    for location in table["source"] if isinstance(table.get("source"), list) else ():
-        if isinstance(location, dict) and "git" not in location:
+    write_out_defaults(table, [file.schema for file in files.merged.files if not file.is_fragment])
+    for location in sources_of(table):
+        if "git" not in location:
             location.setdefault("sha256", "{{ release.sha256 }}")
-    return LoadedRecipe(
-        files.merged, _convert(table, Recipe, (), files), conditions, _schema_1_texts(files.merged)
-    )
-
-
-def _schema_1_texts(merged: Merged) -> frozenset[tuple[str, str]]:
-    def texts(table: object) -> list[tuple[Place, str]]:
-        both = ((place, it) for place, value in walk(table) for it in (*place[-1:], value))
-        return [(place, it) for place, it in both if isinstance(it, str)]
-
-    # By identity, since a file of schema 2 may have the same text.
-    old = {id(text) for file in merged.files if file.schema == 1 for _, text in texts(file.table)}
-    return frozenset((key_of(at), it) for at, it in (texts(merged.table) if old else ()) if id(it) in old)
+    return LoadedRecipe(files.merged, _convert(table, Recipe, (), files), conditions)
 
 
 def _patch_folders(file: RecipeFile) -> list[Path]:

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from felloe.errors import UsageError
+from felloe.recipe.document import Place, RecipeFile, key_of, walk
 from felloe.recipe.lookup import find_fragment, find_recipe
-from felloe.recipe.upgrade import Place, RecipeFile, key_of, read_recipe_file, walk
+from felloe.recipe.upgrade import read_recipe_file, restore_hash_variable
 
 _Table = dict[str, Any]
 
@@ -49,7 +50,9 @@ def merge_recipe(name: str) -> Merged:
     table: _Table = {}
     inherited: _Table = {}
     read: dict[Path, RecipeFile] = {}
-    for recipe in reversed(_lineage(name)):
+    lineage = _lineage(name)
+    restore_hash_variable(lineage)
+    for recipe in reversed(lineage):
         fragments = _fragments(recipe, read)
         # What was shown of one recipe says nothing of another.
         inherited = {key: value for key, value in table.items() if key != "proof"}

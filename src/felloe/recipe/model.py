@@ -178,6 +178,14 @@ class Sandbox(Table, frozen=True, kw_only=True):
     read: tuple[str, ...] = ()
     write: tuple[str, ...] = ()
 
+    def __post_init__(self) -> None:
+        for key, paths in (("read", self.read), ("write", self.write)):
+            # A template is checked again once it is rendered.
+            for path in (path for path in paths if not re.search(r"\{[{%#]", path)):
+                parts = path.split("/")
+                if not (path.startswith("/") or (parts[0] == "~" and ".." not in parts)):
+                    raise ValueError(f"{key} has '{path}', which is neither absolute nor below ~")
+
 
 class Proof(Table, frozen=True, kw_only=True):
     """How far some cells have been shown to work. The first entry that holds counts."""

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import msgspec
 
@@ -17,14 +16,12 @@ from felloe.recipe.secrets import as_given
 from felloe.recipe.templates import (
     Names,
     VersionText,
-    in_schema_1,
     is_template,
+    names_of,
     render,
     render_item,
     version_parts,
-    with_additions,
 )
-from felloe.recipe.upgrade import SAY_SCHEMA_2
 from felloe.system.formats import read_text
 from felloe.versions import is_free_threaded, python_number
 
@@ -35,7 +32,6 @@ _TEMPLATED = (
 
 _VERSION = re.compile(r"\d+(\.\d+)*([a-z]+\d+)?")
 
-Rendered = TypeVar("Rendered")
 # What a cell's needs turned out to be once they were pinned, by the name of each need.
 Facts = Mapping[str, Mapping[str, str]]
 
@@ -88,8 +84,11 @@ class Renderer:
     def _python(self, **paths: str) -> Names:
         version = self.cell.python
         number = python_number(version)
-        names = Names(version, version=number, tag="cp" + number.replace(".", ""), **paths)
-        return with_additions(names, {**version_parts(number), "free_threaded": is_free_threaded(version)})
+        tag = "cp" + number.replace(".", "")
+        free_threaded = is_free_threaded(version)
+        return Names(
+            version, version=number, tag=tag, free_threaded=free_threaded, **version_parts(number), **paths
+        )
 
     def define_variables(self) -> tuple[str, ...]:
         """The recipe's variables, then the release's, then each case's. Returns the cases' notices."""
@@ -115,7 +114,7 @@ class Renderer:
         return tuple(filter(None, (self.value(case.notice, f"{key}.notice") for key, case in cases.items())))
 
     def define_framework(self, facts: Mapping[str, str]) -> None:
-        self.context["framework"] = with_additions(Names(**facts), self._catalogue_entry)
+        self.context["framework"] = names_of({**self._catalogue_entry, **facts})
 
     def define_machine(self, machine: Machine) -> None:
         work = machine.work
@@ -128,12 +127,11 @@ class Renderer:
                 stubs=machine.stubs,
                 tools=machine.tools,
                 artifact=machine.artifact,
+                linked=machine.linked,
+                libraries=machine.libraries,
             ),
             jobs=machine.jobs,
             memory_mb=machine.memory_mb,
-        )
-        self.context["paths"] = with_additions(
-            self.context["paths"], {"linked": machine.linked, "libraries": machine.libraries}
         )
 
     def recipe(self) -> Recipe:
@@ -159,9 +157,7 @@ class Renderer:
         path = self.loaded.file(name, key)
         text = read_text(path)
         try:
-            return self._in_its_schema(
-                partial(render, text, for_bazelrc=True), self.loaded.schema_of(path) == 1
-            )
+            return render(text, self.context, for_bazelrc=True)
         except UsageError as error:
             raise UsageError(f"{path}: {error.message}", error.fix) from None
 
@@ -204,23 +200,10 @@ class Renderer:
         self, text: str, key: str, rendering: Callable[[str, Mapping[str, Any]], tuple[str, ...]]
     ) -> tuple[str, ...]:
         try:
-            is_old = (key, text) in self.loaded.schema_1_texts
-            texts = self._in_its_schema(partial(rendering, text), is_old) if is_template(text) else (text,)
-            return tuple(_without_nul(it, key) for it in texts)
+            texts = rendering(text, self.context) if is_template(text) else (text,)
+            return tuple(_without_nul(rendered, key) for rendered in texts)
         except UsageError as error:
             raise self.loaded.error(key, error.message, error.fix) from None
-
-    def _in_its_schema(
-        self, rendering: Callable[[Mapping[str, Any]], Rendered], is_schema_1: bool
-    ) -> Rendered:
-        """A template of schema 1 has only the names of schema 1, even where it extends a newer recipe."""
-        if not is_schema_1:
-            return rendering(self.context)
-        try:
-            return rendering({name: in_schema_1(value) for name, value in self.context.items()})
-        except UsageError as error:
-            rendering(self.context)  # It raises the error if that is no matter of the schema.
-            raise UsageError(f"{error.message.rstrip('.')} in schema 1.", SAY_SCHEMA_2) from None
 
 
 def release_key(recipe: Recipe, release: Release) -> str:

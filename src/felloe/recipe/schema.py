@@ -36,7 +36,8 @@ def recipe_schema() -> dict[str, Any]:
         "if": {"not": {"anyOf": [{"required": ["extends"]}, {"required": ["include"]}]}},
         "then": complete,
         "dependentSchemas": {
-            key: {"properties": {"schema": {"minimum": 2}}} for key in ("include", "release_vars")
+            key: {"properties": {"schema": {"minimum": first}}}
+            for key, first in (("include", 2), ("release_vars", 2), ("sandbox", 3))
         },
         "$defs": {name: _without_empty_required(table) for name, table in tables.items()},
     }

@@ -23,7 +23,7 @@ class Names:
     """An object for templates: its attributes, and what it prints as."""
 
     def __init__(self, text: str = "", /, **values: object) -> None:
-        self._text, self._in_schema_1 = text, self
+        self._text = text
         vars(self).update(values)
 
     def __str__(self) -> str:
@@ -60,22 +60,11 @@ def version_parts(version: str) -> dict[str, object]:
     }
 
 
-def with_additions(names: Names, additions: Mapping[str, object]) -> Names:
-    """The same names, with some that only schema 2 has. A mapping among them becomes names too."""
-    added = {
-        name: with_additions(Names(), value) if isinstance(value, Mapping) else value
-        for name, value in additions.items()
-    }
-    whole = Names()
-    vars(whole).update({**added, **vars(names)})
-    return whole
-
-
-def in_schema_1(value: object) -> object:
-    """A value as the templates of schema 1 have it."""
-    if isinstance(value, Names):
-        return value._in_schema_1
-    return str(value) if isinstance(value, VersionText) else value
+def names_of(values: Mapping[str, object]) -> Names:
+    """Return a mapping as an object for templates, and likewise each mapping within it."""
+    return Names(
+        **{name: names_of(value) if isinstance(value, Mapping) else value for name, value in values.items()}
+    )
 
 
 def rc_word(value: object) -> str:

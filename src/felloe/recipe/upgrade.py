@@ -1,105 +1,115 @@
-"""Reads one recipe file or fragment, and gives it in the newest schema."""
+"""Upgrades recipes of older schemas as they are read, so that nothing past the loader knows of them."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from felloe.errors import UsageError
+from felloe.recipe.document import Place, RecipeFile, is_conditional, is_template_file, key_of, walk
+from felloe.recipe.lookup import bundled_folder
 from felloe.recipe.model import SCHEMA
 from felloe.system.formats import read_toml, require_schema
 
-SAY_SCHEMA_2 = "Begin the file with `schema = 2`."
-# A place in a TOML document: the keys of tables and the positions in lists that lead to it.
-Place = tuple[str | int, ...]
-
-
-@dataclass(frozen=True)
-class RecipeFile:
-    """One file of a recipe. `table` is upgraded, and `schema` is the one that it was written in."""
-
-    path: Path
-    schema: int
-    table: dict[str, Any]
-    is_fragment: bool = False
-
-
-def key_of(place: Place) -> str:
-    """A place as messages write it: `source[0].url`."""
-    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place).removeprefix(".")
-
-
-def walk(value: object, place: Place = ()) -> Iterator[tuple[Place, Any]]:
-    """Every value of a document, each before those inside it."""
-    yield place, value
-    if isinstance(value, dict | list):
-        for part, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from walk(item, (*place, part))
-
-
-def is_conditional(item: object) -> bool:
-    """Whether a list item is written as `{ value = ..., when = ... }`."""
-    return isinstance(item, dict) and "value" in item
-
-
-def is_template_file(place: Place, value: object) -> bool:
-    """Whether a repository's file is written as `{ template = ... }`."""
-    match place:
-        case ("bazel", "repositories" | "modules", _, "files", _):
-            return isinstance(value, dict) and "template" in value
-    return False
+# The variable in which a bundled recipe kept its archive's hash, before releases had `sha256`.
+_HASH_VARIABLES = {"tensorflow-text": "archive_sha256", "bazel": "sha256"}
 
 
 def read_recipe_file(path: Path, *, is_fragment: bool = False) -> RecipeFile:
+    """Read a recipe or fragment, and refuse what its own schema does not have."""
     table = read_toml(path)
     require_schema(table, SCHEMA, "fragment" if is_fragment else "recipe", path)
     schema = table["schema"]
     if schema == 1 and is_fragment:
-        raise UsageError(f"{path}: a fragment needs schema 2, and this file says 1.", SAY_SCHEMA_2)
+        problem = f"{path}: a fragment needs schema 2, and this file says 1."
+        raise UsageError(problem, f"Begin the file with `schema = {SCHEMA}`.")
+    if schema < SCHEMA:
+        _refuse_additions(table, schema, path, is_fragment)
     if schema == 1:
-        _upgrade_from_1(table, path)
+        # A source without a hash is unpinned, whatever hashes the releases that it inherits have.
+        for location in sources_of(table):
+            location.setdefault("sha256", "")
+    table["schema"] = SCHEMA
     return RecipeFile(path, schema, table, is_fragment)
 
 
-def write_out_defaults(table: dict[str, Any], schema: int) -> None:
-    """Give a merged recipe, as explicit keys, the defaults of the schema that it began in."""
+def sources_of(table: dict[str, Any]) -> list[dict[str, Any]]:
+    """Return the `[[source]]` tables of a recipe that is yet to be validated."""
+    sources = table.get("source")
+    return [source for source in sources if isinstance(source, dict)] if isinstance(sources, list) else []
+
+
+def hash_variable(recipe: RecipeFile) -> str | None:
+    """Return the variable by which recipes of older schemas give this bundled recipe a hash."""
+    is_bundled = recipe.path.parent.parent == bundled_folder().resolve()
+    return _HASH_VARIABLES.get(recipe.path.parent.name) if is_bundled else None
+
+
+def restore_hash_variable(lineage: Sequence[RecipeFile]) -> None:
+    """Give a bundled recipe its hash variable back, where a recipe of an older schema extends it.
+
+    `lineage` is a recipe, then those that it extends.
+    """
+    root = lineage[-1]
+    if all(recipe.schema == SCHEMA for recipe in lineage) or not (name := hash_variable(root)):
+        return
+    root.table.setdefault("vars", {})[name] = "{{ release.sha256 }}"
+    root.table.setdefault("release_vars", {})[name] = f"{{{{ release.sha256 or {name} }}}}"
+    for location in sources_of(root.table):
+        if "url" in location:
+            location.setdefault("sha256", f"{{{{ {name} }}}}")
+
+
+def old_defaults(table: dict[str, Any], schemas: Sequence[int]) -> dict[tuple[str, str], object]:
+    """Return, by table and key, the values that a merged recipe's older schemas imply.
+
+    `schemas` are those of a recipe and then of the recipes that it extends. The first decides on the
+    sandbox, since its author chose the whole. The last, in which the build was written, decides the rest.
+    """
     defaults: dict[tuple[str, str], object] = {}
-    if schema < 3:
+    is_program = table.get("product") == "program"
+    if schemas[0] < 3:
         defaults["sandbox", "enabled"] = False
-    if schema == 1 or (schema == 2 and table.get("product") == "program"):
+    if "bazel" not in table and (schemas[-1] == 1 or (is_program and min(schemas) < 3)):
         defaults["compiler", "native"] = "system"
         defaults["build", "network"] = True
-        defaults["build", "discover_requires"] = False
-    if schema == 1:
+        if not is_program:
+            defaults["build", "discover_requires"] = False
+    if schemas[-1] == 1 and not is_program:
         defaults["libraries", "system"] = ["*"]
-    for (name, key), value in defaults.items():
+    return defaults
+
+
+def write_out_defaults(table: dict[str, Any], schemas: Sequence[int]) -> None:
+    """Give a merged recipe, as explicit keys, the defaults of the schemas that it was written in."""
+    for (name, key), value in old_defaults(table, schemas).items():
         if isinstance(table.setdefault(name, {}), dict):
             table[name].setdefault(key, value)
 
 
-def _upgrade_from_1(table: dict[str, Any], path: Path) -> None:
-    for place, value in list(walk(table)):
-        if addition := _addition(place, value):
-            raise UsageError(
-                f"{path}: {key_of(place)}: {addition} needs schema 2, and this file says 1.", SAY_SCHEMA_2
-            )
-        # A source without a hash is unpinned, whatever hashes the releases that it inherits have.
-        if len(place) == 2 and place[0] == "source" and isinstance(value, dict):
-            value.setdefault("sha256", "")
-    table["schema"] = SCHEMA
+def _refuse_additions(table: dict[str, Any], schema: int, path: Path, is_fragment: bool) -> None:
+    for place, value in walk(table):
+        needed, addition = _first_schema_with(place, value)
+        if needed > schema:
+            fix = f"Begin the file with `schema = {SCHEMA}`."
+            if not is_fragment:
+                fix = f"Take that out, run `felloe update {path} --schema`, and put it back."
+            problem = f"{addition} needs schema {needed}, and this file says {schema}."
+            raise UsageError(f"{path}: {key_of(place)}: {problem}", fix)
 
 
-def _addition(place: Place, value: object) -> str:
-    """What schema 2 added, if this is such a thing."""
+def _first_schema_with(place: Place, value: object) -> tuple[int, str]:
+    """Return the schema that introduced a value, and what to call the value in a message."""
     match place:
+        case ("sandbox",) | ("build", "discover_requires") | ("test", "network"):
+            return 3, "this key"
         case ("include",) | ("release_vars",) | ("releases", int(), "sha256") | ("framework", "release"):
-            return "this key"
+            return 2, "this key"
         case ("depends",) | ("wheel", "requires") | ("bazel", "mode" | "modules" | "registries"):
-            return "this key"
+            return 2, "this key"
         case ("libraries",) | ("compiler", "native") | ("test", "import_modules"):
-            return "this key"
+            return 2, "this key"
         case ("build", "config_settings" | "network"):
-            return "this key"
+            return 2, "this key"
         case (*_, int()) if is_conditional(value):
-            return "a list item with a condition"
-    return "a template file" if is_template_file(place, value) else ""
+            return 2, "a list item with a condition"
+    return (2, "a template file") if is_template_file(place, value) else (1, "")

@@ -21,7 +21,9 @@ from tests.support.plain import write_files
 from tests.support.tiny import Tiny, edit
 
 RECIPE = """\
-schema = 1
+schema = 3
+compiler.native = "system"
+build.discover_requires = false
 name = "{name}"
 python = ["3.13"]
 releases = [{{ version = "0.9" }}, {{ version = "1.0" }}]

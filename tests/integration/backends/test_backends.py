@@ -38,7 +38,7 @@ def project(backend="setuptools", settings=OPENSSL, files=(), call=CALL):
     )
     (archive := Path("digest.tar.gz").absolute()).write_bytes(tar_of(source))
     lines = [
-        'schema = 2\nname = "digest"\npython = ["3.13", "3.14"]\nreleases = [{ version = "1.0" }]',
+        'schema = 3\nname = "digest"\npython = ["3.13", "3.14"]\nreleases = [{ version = "1.0" }]',
         f'source = [{{ url = "{archive.as_uri()}", sha256 = "{sha256(archive.read_bytes())}" }}]',
         f"test.commands = {toml_value([['python', '-c', call]])}",
     ]

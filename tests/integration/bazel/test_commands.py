@@ -143,7 +143,7 @@ def test_a_wrong_request_is_refused_before_any_work(tiny, empty_cache, flags, pr
 
 @pytest.mark.parametrize(("need", "word"), [("memory_mb", "memory"), ("disk_mb", "disk")])
 def test_too_small_a_machine_is_reported_before_any_download(empty_cache, need, word):
-    Path("recipe.toml").write_text(f'schema = 1\nextends = "bazel"\n[needs]\n{need} = 999999999\n')
+    Path("recipe.toml").write_text(f'schema = 3\nextends = "bazel"\n[needs]\n{need} = 999999999\n')
     result = felloe("build", "./recipe.toml", "--release", "4.2.3", code=3)
     assert re.search(f"^error: .*bazel needs 999999999 MiB of {word}", result.err, re.MULTILINE)
     assert not list(empty_cache.glob("downloads/*"))
@@ -168,7 +168,8 @@ def test_another_recipes_build_starts_the_bootstrap(tiny, mirror, monkeypatch):
     write_program(folder / "fake", fake_bazel(version))
     place = next(place for place in load_recipe("bazel").recipe.overlays[0].source)
     (folder / "recipe.toml").write_text(f"""
-        schema = 1
+        schema = 3
+        compiler.native = "system"
         name = "bazel"
         product = "program"
         python = ["3.13"]

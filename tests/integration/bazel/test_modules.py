@@ -317,7 +317,7 @@ def test_a_shells_patch_has_only_the_users_edits(small):
 @pytest.mark.parametrize("version", ["7.7.1", "8.7.0"])
 def test_a_workspace_project_builds(tmp_path, version):
     tiny = Tiny(tmp_path)
-    edit(tiny.toml, "schema = 1", 'schema = 2\ninclude = ["bazel-rules"]')
+    edit(tiny.toml, "schema = 3", 'schema = 3\ninclude = ["bazel-rules"]')
     edit(tiny.toml, 'version = "5.4.1"\naccepts = ">=4.2,<7"', f'version = "{version}"')
     tiny.run(command="fetch")
     assert tiny.build("--offline", prefix=NO_NETWORK)["verified"] == "tested"

@@ -35,7 +35,9 @@ WITNESS = """
 """
 EDITS = "reason = 'A sample.'\nedits = [{{ files = 'one/text', find = 'one', replace = 'one {}' }}]"
 RECIPE = """
-    schema = 1
+    schema = 3
+    compiler.native = "system"
+    sandbox.write = ["OUTSIDE"]
     name = "plain"
     python = ["3.13"]
     vars = { one = "one" }
@@ -49,6 +51,7 @@ RECIPE = """
     wheel.native = false
     proof = [{ level = "not run" }]
     [build]
+    discover_requires = false
     files = ["one"]
     env = { one = "{{ one }}", three = "{{ two }} {{ one_more }}" }
     commands = [["sh", "-c", '''WITNESS''', "witness"]]
@@ -68,7 +71,7 @@ WITH_BAZEL = """
     repositories.one = { path = "one", files = { BUILD = "" } }
     repositories.two = { source = [{ url = "ARCHIVE" }] }
 """
-OF_BZLMOD = [("bazel", key) for key in ("mode", "modules", "registries")]  # These need schema 2.
+OF_BZLMOD = [("bazel", key) for key in ("mode", "modules", "registries")]
 
 
 def keys_of(info, path=()):
@@ -122,8 +125,10 @@ class Builds:
         files = {f"{word}/text": f"{word} {uuid.uuid4()}" for word in WORDS}
         (archive := folder / "source.tar.gz").write_bytes(tar_of(write_files(folder / "source", files)))
         write_files(folder / "plain", {**files, "a.toml": EDITS.format("a"), "b.toml": EDITS.format("b")})
-        self.folder, self.env, self.seen = folder, env, folder / "seen"
+        (folder / "outside").mkdir()
+        self.folder, self.env, self.seen = folder, env, folder / "outside" / "seen"
         self._places = {"WITNESS": WITNESS, "ARCHIVE": archive.as_uri(), "SEEN": str(self.seen)}
+        self._places["OUTSIDE"] = str(self.seen.parent)
         self._others = self._results()
 
     def document(self, text):
@@ -197,10 +202,10 @@ def test_a_cached_build_equals_a_fresh_one(tmp_path, with_bazel):
 
 
 @pytest.mark.slow
-def test_a_cached_build_equals_a_fresh_one_in_schema_2(tmp_path):
+def test_a_cached_build_equals_a_fresh_one_with_discovered_requirements(tmp_path):
     builds = Builds(tmp_path)
     keys = [key for key in sample_of_keys() if key[0][0] in ("build", "libraries", "repair", "wheel", "test")]
-    recipe = RECIPE.replace("schema = 1", "schema = 2\ncompiler.native = 'system'")
+    recipe = RECIPE.replace("discover_requires = false", "discover_requires = true")
     stale, compared = builds.stale_keys(builds.document(recipe), keys)
     assert not stale, stale
     assert compared > len(keys) / 3
@@ -218,7 +223,7 @@ def test_a_setting_that_is_left_out_of_a_key_is_found(tmp_path):
 @pytest.mark.slow
 def test_a_cached_build_equals_a_fresh_one_with_modules(tmp_path):
     builds, keys = Builds(tmp_path), [key for key in sample_of_keys() if key[0][:2] in OF_BZLMOD]
-    recipe = RECIPE.replace("schema = 1", "schema = 2") + WITH_BAZEL.replace("repositories.", "modules.")
+    recipe = RECIPE + WITH_BAZEL.replace("repositories.", "modules.")
     stale, compared = builds.stale_keys(builds.document(recipe), keys)
     assert not stale, stale
     assert compared > len(keys) / 3

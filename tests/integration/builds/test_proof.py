@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.cli import felloe
-from tests.support.plain import HEAD, write_files, write_recipe
+from tests.support.plain import HEAD, SYSTEM_COMPILER, write_files, write_recipe
 from tests.support.server import serving, tar_of
 from tests.support.tiny import edit
 
@@ -151,6 +151,6 @@ def test_a_source_of_another_release_is_not_published_as_this_one():
 def test_a_file_of_other_parameters_is_not_replaced_in_silence():
     source()
     commands = "commands = [['sh', '-c', 'echo \"# {{ flavour }}\" >> plain/__init__.py']]\n"
-    recipe(commands + PURE, head=HEAD + "parameters.flavour.help = ''")
+    recipe(commands + PURE, head=HEAD + SYSTEM_COMPILER + "parameters.flavour.help = ''")
     assert "replaces" not in build("--flavour=a").err
     assert "replaces the file of that name that was built for plain, flavour a" in build("--flavour=b").err

@@ -27,7 +27,8 @@ def recipe(tmp_path):
     source = write_files(tmp_path / "source", {"plain/__init__.py": ""})
     with serving({"/plain.tar.gz": tar_of(source)}) as server:
         location = f'[[source]]\nurl = "{server.url}/plain.tar.gz"\n'
-        yield write_recipe(tmp_path, RECIPE, source=location, test=TEST.format(tmp_path / "spoil"))
+        more = f'{RECIPE}[sandbox]\nread = ["{tmp_path}"]\n'
+        yield write_recipe(tmp_path, more, source=location, test=TEST.format(tmp_path / "spoil"))
 
 
 def proven(recipe):
@@ -53,7 +54,7 @@ def test_a_build_shows_as_ones_own_until_it_is_recorded_for_others_and_a_failure
     elsewhere = shutil.copytree(recipe, "elsewhere")
     assert proven(elsewhere) == [(*sweet, False), (*sour, False)]
     assert felloe("plan", elsewhere, "--python=3.13", "--json").json["cells"][0]["proof"] == "tested"
-    derived = write_files(Path("derived"), {"recipe.toml": f'schema = 2\nextends = "{recipe}"\n'})
+    derived = write_files(Path("derived"), {"recipe.toml": f'schema = 3\nextends = "{recipe}"\n'})
     assert proven(derived) == []
 
     Path("spoil").touch()

@@ -85,7 +85,7 @@ def test_the_library_that_is_bundled_is_the_one_that_the_binary_names_now(tmp_pa
         test = (
             f"import ctypes, plain; assert ctypes.CDLL(plain.__path__[0] + '/libuse.so').use() == {expected}"
         )
-        tables = '[build]\nstage = { plain = "plain" }'
+        tables = '[build]\nstage = { plain = "plain" }\n[libraries]\nsystem = ["libone.so"]'
         recipe = write_recipe(Path(), tables, test=f'[test]\ncommands = [["python", "-c", "{test}"]]')
         return felloe("build", recipe, "--source=source", "--python=3.13", code=code, **options)
 

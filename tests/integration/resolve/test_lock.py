@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.cli import felloe
+from tests.support.plain import SYSTEM_COMPILER
 from tests.support.small_index import sdist_recipe
 
 TAGS = {
@@ -31,8 +32,8 @@ def native_wheels(index):
 
 def test_each_host_gets_its_own_pins_and_nothing_is_built(index, tmp_path, native_wheels):
     path = sdist_recipe(tmp_path, "ours", "", 'build.requires = ["native"]') / "recipe.toml"
-    # Schema 1 takes the system's compiler. The channel at hand has felloe's own for few hosts.
-    path.write_text(path.read_text().replace("schema = 2", "schema = 1").replace(', sha256 = ""', ""))
+    # The channel at hand has felloe's own compiler for few hosts.
+    path.write_text(path.read_text().replace("schema = 3", f"schema = 3\n{SYSTEM_COMPILER}"))
     index.sdist("ours", before="raise SystemExit(1)")
     felloe("lock", "ours", "--host", ",".join(TAGS), env=index.env)
     assert wheels_in_lock() == {*native_wheels.values()}

@@ -80,7 +80,7 @@ def test_a_recipe_states_what_a_release_requires_and_takes_parameters_from_the_s
         index.wheel("frame-slim", version)
     index.sdist("deep")
     recipe = """
-        schema = 2
+        schema = 3
         name = "ops"
         python = ["3.13"]
         parameters.frame = { help = "", kind = "version", installed = ["frame", "frame-slim"] }

@@ -9,7 +9,7 @@ from tests.support.cli import ROOT, felloe
 from tests.support.plain import write_files
 
 SOUND = f"""\
-schema = 1
+schema = 3
 name = "demo"
 python = ["3.12", "3.13"]
 releases = [{{ version = "1.0" }}, {{ version = "2.0" }}]
@@ -80,7 +80,7 @@ def test_a_patch_for_a_value_that_only_the_user_can_give_is_not_unused():
 def test_a_recipe_that_narrows_another_is_not_blamed_for_what_it_inherits():
     base = {"recipe.toml": SOUND + "patches = [{ file = 'a.patch', when.python = '3.12' }]", "a.patch": DIFF}
     write_files(Path("recipes/base"), base)
-    assert lint("schema = 1\nextends = 'base'\npython = ['3.13']") == []
+    assert lint("schema = 3\nextends = 'base'\npython = ['3.13']") == []
 
 
 @pytest.mark.parametrize("path", sorted(bundled_folder().glob("*/recipe.toml")), ids=lambda p: p.parent.name)
@@ -96,7 +96,7 @@ def test_exit_codes_and_json():
     assert "warning [unused-patch]: recipes/demo/a.patch" in felloe("lint", "demo").out
     (finding,) = felloe("lint", "demo", "--strict", "--json", code=1).json["findings"]
     assert set(finding) == {"id", "severity", "path", "message", "fix"}
-    lint("schema = 1")
+    lint("schema = 3")
     felloe("lint", "demo", code=1)
     assert "Did you mean demo?" in felloe("lint", "dem", code=2).err
 

@@ -9,7 +9,7 @@ from tests.support.server import serving, tar_of
 from tests.support.small_index import SmallIndex, sdist_recipe
 from tests.support.sources import commit, git
 
-HEAD = 'schema = 2\nname = "plain"\npython = ["3.13"]\n'
+HEAD = 'schema = 3\nname = "plain"\npython = ["3.13"]\n'
 
 
 @pytest.mark.more

@@ -20,9 +20,9 @@ from tests.support.plain import HEAD, write_files, write_recipe
 BOTH = {"MODULE.bazel": 'module(name = "a")', "WORKSPACE": 'workspace(name = "a")'}
 
 
-def builder(tmp_path, more, version="7.7.1", schema=2):
+def builder(tmp_path, more, version="7.7.1", schema=3):
     table = f'[bazel]\nversion = "{version}"\ndownloads = false\n{more}'
-    head = HEAD.replace("schema = 1", f"schema = {schema}")
+    head = HEAD.replace("schema = 3", f"schema = {schema}")
     loaded = load_recipe(str(write_recipe(tmp_path, table, head=head)))
     return make_plan(loaded, next(iter(every_cell(loaded)))).builder
 

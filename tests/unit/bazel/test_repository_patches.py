@@ -13,7 +13,7 @@ from tests.support.cli import felloe
 from tests.support.plain import write_files
 
 HEAD = f"""\
-schema = 1
+schema = 3
 name = "demo"
 python = ["3.13"]
 platforms = ["linux-x86_64"]

@@ -11,7 +11,7 @@ from tests.support.server import serving, tar_of
 from tests.support.sources import commit, git, only_index, serve_sdist
 
 RECIPE = """\
-schema = 1
+schema = 3
 name = "demo"
 python = ["3.13"]
 releases = [{ version = "1.0" }]

@@ -11,7 +11,7 @@ from felloe.targets import LINUX_X86_64
 from tests.support.cli import felloe
 from tests.support.plain import HEAD, write_files, write_recipe
 
-SCHEMA_2 = HEAD.replace("schema = 1", "schema = 2")
+SCHEMA_1 = HEAD.replace("schema = 3", "schema = 1")
 
 
 def builder_of(recipe, platform=""):
@@ -22,24 +22,24 @@ def builder_of(recipe, platform=""):
 @pytest.mark.parametrize(
     ("head", "platform", "supplied", "online"),
     [
-        (HEAD, "", False, True),
-        (HEAD, "linux-aarch64", True, True),
-        (SCHEMA_2, "", True, False),
-        (SCHEMA_2 + "compiler.native = 'system'", "", False, False),
-        (SCHEMA_2 + "compiler.native = 'system'", "macos-arm64", True, False),
-        (SCHEMA_2 + "build = { env.CC = 'icx', network = true }", "", False, True),
+        (SCHEMA_1, "", False, True),
+        (SCHEMA_1, "linux-aarch64", True, True),
+        (HEAD, "", True, False),
+        (HEAD + "compiler.native = 'system'", "", False, False),
+        (HEAD + "compiler.native = 'system'", "macos-arm64", True, False),
+        (HEAD + "build = { env.CC = 'icx', network = true }", "", False, True),
     ],
 )
 def test_which_builds_get_felloes_compiler_and_the_network(tmp_path, head, platform, supplied, online):
     recipe = write_recipe(tmp_path, head=head)
-    other_schema = 2 if head == HEAD else 1
+    other_schema = 3 if head == SCHEMA_1 else 1
     heir = write_files(tmp_path / "heir", {"recipe.toml": f'schema = {other_schema}\nextends = "{recipe}"'})
     for builder in (builder_of(recipe, platform), builder_of(heir, platform)):
         assert (bool(builder.toolchains), builder.online) == (supplied, online)
 
 
 def test_a_cross_build_with_maturin_is_refused_when_it_is_planned(tmp_path):
-    recipe = write_recipe(tmp_path, head=SCHEMA_2 + "build.requires = ['Maturin>=1']")
+    recipe = write_recipe(tmp_path, head=HEAD + "build.requires = ['Maturin>=1']")
     assert "no Rust for macos-x86_64" in felloe("plan", recipe, "--platform=macos-x86_64", code=2).err
     assert builder_of(recipe).toolchains
 

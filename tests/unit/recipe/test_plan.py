@@ -135,7 +135,7 @@ def test_parameter_values_stay_text(tmp_path):
 
 
 def test_lookup_order_and_extending_the_hidden_recipe(tmp_path):
-    own = 'schema = 1\nextends = "labmaze"\n[build]\nrequires = ["{}"]\n'
+    own = 'schema = 3\nextends = "labmaze"\n[build]\nrequires = ["{}"]\n'
     write_files(
         tmp_path,
         {"recipes/labmaze/recipe.toml": own.format("here"), "set/labmaze/recipe.toml": own.format("set")},

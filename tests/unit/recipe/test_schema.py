@@ -63,7 +63,8 @@ def test_only_a_recipe_that_extends_another_may_leave_keys_out(partial):
     [
         {"schema": 1},
         {"extends": "demo"},
-        {**LEAST, "schema": 3},
+        {**LEAST, "schema": 4},
+        {**LEAST, "schema": 2, "sandbox": {"enabled": False}},
         {**LEAST, "include": ["common"]},
         {**LEAST, "schema": 2, "tools": {"conda": [{"value": 1}]}},
         {**LEAST, "schema": 2, "releases": [{"value": {"version": "1.0"}}]},

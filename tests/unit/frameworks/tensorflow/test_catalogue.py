@@ -18,7 +18,7 @@ from tests.support.plain import write_files
 from tests.support.tensorflow import plan
 
 OPS = f"""
-schema = 2
+schema = 3
 name = "ops"
 include = ["tensorflow-ops"]
 python = ["3.9", "3.12"]

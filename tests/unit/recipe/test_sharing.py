@@ -1,4 +1,4 @@
-"""Fragments, conditional items, release hashes and versions in templates; and schema 1 beside them."""
+"""Fragments, conditional items, release hashes and versions in templates."""
 
 from pathlib import Path
 
@@ -27,14 +27,14 @@ LEAST = {
 }
 
 
-def write(text, files=None, schema=2):
+def write(text, files=None, schema=3):
     """recipes/demo, with the least of each key that `text` leaves out. `files` are relative to recipes/."""
     least = "".join(f"{key} = {it}\n" for key, it in LEAST.items() if f"\n{key} =" not in f"\n{text}")
     write_files(Path("recipes"), {"demo/recipe.toml": f"schema = {schema}\n{least}{text}", **(files or {})})
 
 
 def fragment(text):
-    return f"schema = 2\n{text}"
+    return f"schema = 3\n{text}"
 
 
 def plans(name="demo", **request):
@@ -71,7 +71,7 @@ def test_lists_are_appended_to_and_a_fragment_counts_once():
 )
 def test_a_childs_list_replaces_and_its_fragments_append(child, expected):
     files = {f"_shared/{name}.toml": fragment(f'tools.conda = ["{name}"]') for name in ("base", "more")}
-    files["child/recipe.toml"] = f'schema = 2\nextends = "demo"\n{child}'
+    files["child/recipe.toml"] = f'schema = 3\nextends = "demo"\n{child}'
     write('include = ["base"]\ntools.conda = ["own"]', files)
     assert plans("child")[0].spec.tools.conda == expected
 
@@ -209,24 +209,14 @@ def test_versions_are_text_with_parts(schema, template, expected):
         'test.commands = [["a", { value = "b", when.os = "linux" }]]',
         'framework = { kind = "tensorflow", release = "2.8", requirement = "tensorflow" }',
         BAZEL + 'bazel.repositories.a.files.BUILD = { template = "rc" }',
-        BAZEL + 'bazel.bazelrc = "rc"',
-        'build.env.A = "{{ release.minor }}"',
-        'build.requires = ["a>={{ python.minor }}"]',
     ],
 )
 def test_schema_1_is_told_to_say_2(text):
     files = {"demo/rc": "build --a={{ bazel.minor }}", "_shared/a.toml": fragment("")}
     write(text, files, schema=1)
-    assert "`schema = 2`" in refusal()
+    assert "needs schema 2, and this file says 1" in refusal()
     write(text)
     assert plans()
-
-
-def test_a_child_of_schema_1_has_only_its_own_names():
-    write_files(
-        Path("old"), {"recipe.toml": 'schema = 1\nextends = "tensorflow-text"\nvars.a = "{{ tf.minor }}"'}
-    )
-    assert "vars.a: 'minor' is not defined in schema 1" in refusal("old", parameters={"tf": "2.8"})
 
 
 def test_lint_blames_a_recipe_for_its_own_conditions_alone():
