@@ -50,7 +50,7 @@ from felloe.system.syntax import text_in
 from felloe.toolchains.choice import host_toolchain, target_toolchain
 from felloe.tools.fetcher import Fetcher
 from felloe.tools.needs import Need, Pinned
-from felloe.versions import version_matches, version_order
+from felloe.versions import version_matches
 
 # Bazel's exit codes for a remote service that failed.
 _REMOTE_FAILURES = ("32", "34", "39")

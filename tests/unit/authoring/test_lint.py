@@ -68,7 +68,10 @@ def test_each_fault_is_reported_once(extra, files, id, words):
 
 
 def test_a_wheel_needs_a_backend():
-    assert [finding.id for finding in lint(SOUND.replace('["setuptools"]', "[]"))] == ["no-backend"]
+    assert [
+        finding.id
+        for finding in lint(SOUND.replace('requires = ["setuptools"]', "discover_requires = false"))
+    ] == ["no-backend"]
 
 
 def test_a_patch_for_a_value_that_only_the_user_can_give_is_not_unused():

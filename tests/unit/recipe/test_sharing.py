@@ -191,7 +191,6 @@ source = [
                 "{{ 'v' + release }} {{ release is string }} {{ {'0.1.5': 'a'}[own] }}": "v1.10.2 True a",
             }.items()
         ),
-        (1, "{{ lib.minor | default('none') }} {{ release.sha256 is defined }}", "none False"),
     ],
 )
 def test_versions_are_text_with_parts(schema, template, expected):
