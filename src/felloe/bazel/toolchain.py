@@ -59,6 +59,7 @@ def _attributes(role: str, toolchain: Toolchain, lists_every_file: bool) -> dict
         "compile_flags": commands.compile_flags,
         "cxx_flags": commands.cxx_flags,
         "link_flags": commands.link_flags,
+        "library_link_flags": commands.library_link_flags,
         "compile_files": commands.compile_files if lists_every_file else [_CONTENT_HASH],
         "link_files": commands.link_files if lists_every_file else [_CONTENT_HASH],
         "system_includes": commands.system_includes,

@@ -5,12 +5,23 @@ from pathlib import Path
 from felloe.recipe.cell import BuildTarget
 from felloe.toolchains.drivers import Drivers
 
+# For any that is not named, CMake takes this machine's, which may not read the target's files.
+_CMAKE_PROGRAMS = {
+    "CMAKE_C_COMPILER": "cc",
+    "CMAKE_CXX_COMPILER": "c++",
+    "CMAKE_STRIP": "strip",
+    **{
+        f"CMAKE_{user}{program.upper()}": program
+        for user in ("", "C_COMPILER_", "CXX_COMPILER_")
+        for program in ("ar", "ranlib")
+    },
+}
+
 
 def cmake_file(drivers: Drivers, target: BuildTarget, sysroot: Path | None, libraries: Path | None) -> str:
-    platform, tools = target.platform, drivers.folder
+    """Return the text of a toolchain file."""
     settings: dict[str, object] = {
-        "CMAKE_C_COMPILER": tools / "cc",
-        "CMAKE_CXX_COMPILER": tools / "c++",
+        **{setting: drivers.folder / program for setting, program in _CMAKE_PROGRAMS.items()},
         "CMAKE_BUILD_RPATH_USE_ORIGIN": "ON",
         "CMAKE_FIND_USE_PACKAGE_REGISTRY": "OFF",
     }
@@ -19,15 +30,7 @@ def cmake_file(drivers: Drivers, target: BuildTarget, sysroot: Path | None, libr
     else:  # On a Mac, the system's path holds the SDK too.
         settings["CMAKE_IGNORE_PREFIX_PATH"] = "/usr/local;/opt/homebrew;/opt/local"
     if target.cross:
-        settings["CMAKE_SYSTEM_NAME"] = "Darwin" if platform.os == "macos" else "Linux"
-        settings["CMAKE_SYSTEM_PROCESSOR"] = platform.arch
-    if target.cross and platform.os == "macos":
-        # There is no install_name_tool, so each binary is linked as it will be installed.
-        settings["CMAKE_INSTALL_NAME_TOOL"] = "false"
-        settings |= dict.fromkeys(
-            ("CMAKE_BUILD_WITH_INSTALL_RPATH", "CMAKE_BUILD_WITH_INSTALL_NAME_DIR"), "ON"
-        )
-        settings["CMAKE_SYSTEM_VERSION"] = "20"  # Darwin's number for macOS 11.
+        settings |= target.platform.cmake_cross_settings
     searched = [("CMAKE_PREFIX_PATH", libraries)] if libraries else []
     if sysroot:
         searched += [
@@ -40,12 +43,13 @@ def cmake_file(drivers: Drivers, target: BuildTarget, sysroot: Path | None, libr
 
 
 def meson_file(drivers: Drivers, target: BuildTarget, python: Path) -> str:
+    """Return the text of a cross file."""
     platform, tools = target.platform, drivers.folder
     programs = {"c": "cc", "cpp": "c++", "ar": "ar", "strip": "strip", "pkg-config": "pkg-config"}
     sections: dict[str, dict[str, object]] = {
         "binaries": {key: tools / name for key, name in programs.items() if (tools / name).exists()},
         "host_machine": {
-            "system": "darwin" if platform.os == "macos" else "linux",
+            "system": platform.sys_platform,
             "cpu_family": platform.gnu_arch,
             "cpu": platform.gnu_arch,
             "endian": "little",

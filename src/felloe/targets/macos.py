@@ -72,7 +72,8 @@ class MacOS(Target):
         return macos_version()
 
     def resolvable_version(self) -> SystemVersion:
-        return macos_version()[0], 0
+        major, minor = (*macos_version(), 0)[:2]
+        return major, minor if major == 10 else 0
 
     def native_version(self) -> SystemVersion:
         is_older = () < macos_version()[:1] < self.current_version[:1]
@@ -129,4 +130,10 @@ class MacOS(Target):
 
 def macos_version() -> tuple[int, ...]:
     """This machine's macOS; empty on any other system."""
-    return tuple(int(part) for part in platform.mac_ver()[0].split(".") if part)
+    version = tuple(int(part) for part in platform.mac_ver()[0].split(".") if part)
+    if version[:2] != (10, 16) and version[:1] != (16,):
+        return version
+    # No such macOS exists: a Python built with an older SDK is told so. The kernel tells every program the
+    # truth. Darwin 20 to 24 are macOS 11 to 15, and Darwin 25 is macOS 26.
+    darwin = int(platform.release().partition(".")[0])
+    return (darwin + 1, 0) if darwin >= 25 else (max(darwin - 9, 11), 0)

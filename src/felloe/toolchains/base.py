@@ -4,16 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from felloe.store.entries import digest
 from felloe.system.files import sha256_of, write_script
 from felloe.targets import Target
 from felloe.tools.fetcher import Fetcher
 from felloe.tools.needs import Need, PinnedNeeds
-
-if TYPE_CHECKING:
-    from felloe.wheels.repair.origins import Origin
+from felloe.wheels.repair.origins import Origin
 
 # In a flag, this stands for the toolchain's folder.
 ROOT = "{root}"
@@ -24,11 +22,18 @@ class Commands:
     """How to run a toolchain. Patterns of files are relative to its folder."""
 
     family: Literal["gcc", "clang"]
-    # The shell code of each program, in which $root is the folder. `gcc` compiles and links any language.
+    # Whether the compiler is `zig cc`, which spells some of Clang's flags in its own way.
+    is_zig: bool = False
+    # The shell code of each program, in which $root is the folder. `gcc` is Bazel's name for the one that
+    # compiles and links, in any language and of any family.
     programs: Mapping[str, str]
     compile_flags: Sequence[str]
     cxx_flags: Sequence[str] = ()
     link_flags: Sequence[str]
+    # For shared libraries alone: configure learns what a system lacks from a program that fails to link.
+    library_link_flags: Sequence[str] = ()
+    # The versions of the programs that are this machine's, for which no pin stands.
+    versions: str = ""
     # What a compile and a link read, for a build system that sends them to another machine.
     compile_files: Sequence[str] = ()
     link_files: Sequence[str] = ()
@@ -47,48 +52,57 @@ class Toolchain(ABC):
 
     @abstractmethod
     def describe(self) -> str:
-        """Its name for people. Asks nothing of this machine."""
+        """Return the toolchain's name for people, without asking anything of this machine."""
 
     @abstractmethod
     def commands(self) -> Commands:
-        """With its pins, all that decides what it makes."""
+        """Return the programs and flags, which with the pins decide all that the toolchain makes."""
 
     def needs(self) -> list[Need]:
         return []
 
     def folders(self, needs: PinnedNeeds, fetcher: Fetcher) -> dict[str, Path]:
-        """What its programs expect in its folder, installed, by name."""
+        """Install what the programs expect in the toolchain's folder, and return it by name."""
         return {}
 
-    def linked_packages(self, needs: PinnedNeeds, fetcher: Fetcher) -> list["Origin"]:
-        """The packages whose code it links into what it makes."""
+    def linked_packages(self, needs: PinnedNeeds, fetcher: Fetcher) -> list[Origin]:
+        """Return the packages whose code the toolchain links into a binary."""
         return []
 
     def runtime_folders(self, needs: PinnedNeeds, fetcher: Fetcher) -> list[Path]:
-        """Where it has the target's shared libraries that no system is sure to have, such as OpenMP's."""
+        """Return the folders of the shared libraries that no system is sure to have, such as OpenMP's."""
         return []
 
     def sysroot(self, root: Path) -> Path | None:
-        """The target's C library and its headers, where it brings those as a folder."""
+        """Return the folder of the target's C library and its headers, if the toolchain brings one."""
         return None
 
     def driver_link_flags(self) -> Sequence[str]:
-        """The link flags for a build system that decides itself which symbols a library exports."""
+        """Return the link flags for setuptools, CMake and Meson, where they differ from Bazel's."""
         return self.commands().link_flags
 
+    def makes_programs_that_run(self) -> bool:
+        """Return whether its programs are sure to start on this machine."""
+        return False
+
+    def reinstall_fix(self) -> str:
+        """Return what to do if it cannot build the smallest program."""
+        return "Set FELLOE_CACHE to a new folder, on a file system that lets programs run (no noexec)."
+
     def write(self, root: Path, needs: PinnedNeeds, fetcher: Fetcher) -> None:
-        """Make its folder. The scripts name no path of the cache, so they are the same in every one."""
+        """Make the toolchain's folder. Its scripts name no path of the cache, so every cache has the same."""
         for program, code in self.commands().programs.items():
             write_script(root / "bin" / program, f"#!/bin/sh\nroot=${{0%/bin/*}}\n{code}\n")
         for name, folder in self.folders(needs, fetcher).items():
             (root / name).symlink_to(folder)
 
     def content_hash(self, root: Path, needs: PinnedNeeds) -> str:
-        """A hash that changes with any file that its scripts at `root` run or read."""
+        """Return a hash that changes with any file that the scripts at `root` run or read."""
         own = [path for pattern in self.commands().own_files for path in sorted(root.glob(pattern))]
         hashes = {str(path.relative_to(root)): sha256_of(path) for path in own if path.is_file()}
         return digest([[needs.pins[need.name] for need in self.needs()], hashes])
 
 
-def placed(flags: Sequence[str], root: str) -> list[str]:
+def with_root(flags: Sequence[str], root: str) -> list[str]:
+    """Return the flags with the toolchain's folder in the place of ROOT."""
     return [flag.replace(ROOT, root) for flag in flags]

@@ -11,7 +11,7 @@ from felloe.toolchains.zig import Zig
 
 
 def target_toolchain(target: BuildTarget, settings: Compiler) -> Toolchain:
-    """For the binaries of the artifact."""
+    """Return the toolchain for the binaries of the artifact."""
     if target.platform.os == "linux":
         return Gcc(target.platform, target.host, settings.gcc, settings.runtime)
     if target.host.os == "linux":
@@ -20,14 +20,14 @@ def target_toolchain(target: BuildTarget, settings: Compiler) -> Toolchain:
 
 
 def host_toolchain(target: BuildTarget, settings: Compiler) -> Toolchain:
-    """For the programs that a build compiles and then runs, whatever libstdc++ or macOS this machine has."""
+    """Return the toolchain for the programs that a build compiles and then runs on this machine."""
     if target.host.os == "linux":
         return Gcc(target.host, target.host, settings.gcc, "static")
     return AppleClang(target.host, target.host, settings.minimum_macos, runs_here=True)
 
 
 def system_compiler(target: BuildTarget) -> str:
-    """The versions of the machine's own compilers; empty if it has none."""
+    """Return the versions of the machine's own compilers; empty if it has none."""
     if target.host.os == "macos":
         mac = probe_mac()
         return f"{mac.clang}; SDK {mac.sdk_version}" if mac.clang else ""

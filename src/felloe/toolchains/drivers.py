@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from felloe.system.files import write_script
-from felloe.toolchains.base import Toolchain, placed
+from felloe.toolchains.base import Toolchain, with_root
 from felloe.tools.scripts import script_text
 
 _NAMES = {"gcc": {"cc": "gcc", "c++": "g++"}, "clang": {"cc": "clang", "c++": "clang++"}}
@@ -37,13 +37,14 @@ class Drivers:
         ccache: Sequence[str] = (),
         last_flags: Sequence[str] = (),
     ) -> None:
-        """`python` runs the compilers' drivers, and `ccache` is the command to put before a compile."""
+        """Write the programs. `python` runs the compilers' drivers, and `ccache` goes before each compile."""
         commands, root = toolchain.commands(), str(self.root)
         flags = {
-            "first": placed(commands.compile_flags, root),
-            "c++": placed(commands.cxx_flags, root),
+            "first": with_root(commands.compile_flags, root),
+            "c++": with_root(commands.cxx_flags, root),
             "last": [*last_flags],
-            "link": placed(toolchain.driver_link_flags(), root),
+            "link": with_root(toolchain.driver_link_flags(), root),
+            "library": [*commands.library_link_flags],
             "program": [],
         }
         if libraries:
@@ -54,21 +55,22 @@ class Drivers:
             text = script_text(
                 "driver",
                 is_cxx=role == "c++",
+                is_zig=commands.is_zig,
                 compiler=f"{root}/bin/gcc",
                 ccache=[*ccache],
                 flags=flags,
                 libraries=str(libraries or ""),
                 journal=str(self.journal),
             )
-            write_script(script := self.root / f"{role}.py", text)
+            script = self.root / f"{role}.py"
+            write_script(script, text)
             for name in (role, alias, _NAMES["gcc"][role]):
                 self._forward(name, python, "-I", "-S", script)
         for name in commands.programs.keys() - {"gcc"}:
             self._forward(name, self.root / "bin" / name)
-        self._forward("ranlib", self.root / "bin" / "ar", "s")
 
     def noted(self, event: str) -> list[str]:
-        """Each source that was `compiled`, or flag that was `dropped`, outside a build system's probes."""
+        """Return each source that was `compiled`, or flag that was `dropped`, other than in probes."""
         text = self.journal.read_text(errors="replace") if self.journal.exists() else ""
         lines = (line.partition(" ") for line in text.splitlines())
         return [subject for kind, _, subject in lines if kind == event]

@@ -8,6 +8,7 @@ from felloe.store.lock_file import Pin
 from felloe.system.files import copy_file, write_atomically
 from felloe.targets import Target
 from felloe.tools.fetcher import Fetcher
+from felloe.wheels.binary.reader import read_binary
 
 _TIME_ZONE = Path(__file__).with_name("macos_time_zone.h")
 _HEADERS = {"CoreFoundation/CFTimeZone.h": _TIME_ZONE, "tzfile.h": _TIME_ZONE.with_name("macos_tzfile.h")}
@@ -16,11 +17,9 @@ _FRAMEWORKS = {"CoreFoundation": "A", "Foundation": "C"}
 
 
 def install_stubs(libcxx_pin: Pin, libcxx: Path, platform: Target, fetcher: Fetcher) -> Path:
-    """A folder with `include`, `frameworks` and `system-cxx.tbd`."""
+    """Return a folder with `include`, `frameworks` and `system-cxx.tbd`."""
 
     def make(folder: Path) -> None:
-        from felloe.wheels.binary.reader import read_binary
-
         # zig would link a private libc++, whose objects no framework can share.
         exports = read_binary((libcxx / "lib" / "libc++.1.0.dylib").read_bytes())[0].exports
         write_atomically(folder / "system-cxx.tbd", _stub("/usr/lib/libc++.1.dylib", exports, platform))
@@ -36,7 +35,7 @@ def install_stubs(libcxx_pin: Pin, libcxx: Path, platform: Target, fetcher: Fetc
 
 
 def _stub(library: str, symbols: Iterable[str], platform: Target) -> str:
-    """A text stub: what the linker needs to know of a library that every Mac has."""
+    """Return a text stub: what the linker needs to know of a library that every Mac has."""
     targets = f"[ {platform.arch}-macos ]"
     lines = ["--- !tapi-tbd", "tbd-version: 4", f"targets: {targets}", f"install-name: '{library}'"]
     names = ", ".join(f"_{name}" for name in sorted(symbols))

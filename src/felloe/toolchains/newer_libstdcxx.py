@@ -53,10 +53,10 @@ def make_archive(compiler: Path, target: Path) -> None:
 
 
 def _exports(listing: list[str]) -> dict[str, bool]:
-    """For each symbol, whether a link would bind it to a version that manylinux2014 lacks."""
+    """Return for each symbol whether a link would bind it to a version that manylinux2014 lacks."""
     # objdump puts every version but a symbol's default one in brackets.
-    found = filter(None, (re.search(r" (GLIBCXX|CXXABI)_(\S+) +(\S+)$", line) for line in listing))
-    return {it[3]: version_order(it[2]) > _OF_MANYLINUX2014[it[1]] for it in found}
+    found = re.findall(r" (GLIBCXX|CXXABI)_(\S+) +(\S+)$", "\n".join(listing), re.MULTILINE)
+    return {name: version_order(version) > _OF_MANYLINUX2014[family] for family, version, name in found}
 
 
 def _leave_to_shared_library(member: Path, names: Container[str]) -> None:

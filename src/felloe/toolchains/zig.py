@@ -6,7 +6,7 @@ from pathlib import Path
 
 from felloe.store.lock_file import Pin
 from felloe.system.archives import unpack
-from felloe.toolchains.apple import LINK_FLAGS
+from felloe.toolchains.apple import DYNAMIC_LOOKUP, LINK_FLAGS
 from felloe.toolchains.base import ROOT, Commands, Toolchain
 from felloe.toolchains.macos_stubs import install_stubs
 from felloe.tools.fetcher import Fetcher
@@ -16,11 +16,21 @@ from felloe.tools.pythons import native_target
 _ZIG = "ziglang==0.17.1"
 # Its headers, unlike zig's own, keep to what the libc++ of the oldest macOS that we build for exports.
 _LIBCXX = "libcxx 16.*"
+# Leaves out the options of Apple's ranlib, none of which LLVM's has or needs.
+_RANLIB = 'for word; do shift; case $word in -*) ;; *) set -- "$@" "$word" ;; esac; done\n'
+# zig has no strip, and GNU's cannot read Mach-O. This one only copies, if asked to: a repair strips anyway.
+_STRIP = """\
+output=
+while [ $# -gt 0 ]; do
+  case $1 in -o) output=$2; shift ;; -[sRd] | -arch) shift ;; -*) ;; *) input=$1 ;; esac
+  shift
+done
+[ -z "$output" ] || exec cp "$input" "$output\""""
 
 
 @dataclass(frozen=True)
 class Zig(Toolchain):
-    """It has the headers and the stub of libSystem, and of Apple's frameworks only felloe's stubs."""
+    """A cross compiler with the headers and the stub of libSystem, and almost none of Apple's frameworks."""
 
     minimum_macos: str
 
@@ -49,11 +59,18 @@ class Zig(Toolchain):
         target = shlex.quote(f"{self.platform.gnu_arch}-macos.{self.minimum_macos}")
         return Commands(
             family="clang",
-            programs={"gcc": f'{start} cc -target {target} "$@"', "ar": f'{start} ar "$@"'},
+            is_zig=True,
+            programs={
+                "gcc": f'{start} cc -target {target} "$@"',
+                "ar": f'{start} ar "$@"',
+                "ranlib": f'{_RANLIB}{start} ranlib "$@"',
+                "strip": _STRIP,
+            },
             compile_flags=["-fno-sanitize=undefined", "-fno-omit-frame-pointer", f"-I{ROOT}/stubs/include"],
             cxx_flags=["-nostdinc++", f"-I{ROOT}/libcxx/include/c++/v1"],
             # Joined to a relative path, -F would be read as one of MSVC's flags, such as -Fe.
             link_flags=[f"{ROOT}/stubs/system-cxx.tbd", "-F", f"{ROOT}/stubs/frameworks", *LINK_FLAGS],
+            library_link_flags=[DYNAMIC_LOOKUP],
             compile_files=[
                 "zig/zig",
                 "zig/lib/std/std.zig",

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from felloe.targets import LINUX_X86_64, host_platform
-from felloe.toolchains.base import placed
+from felloe.toolchains.base import with_root
 from felloe.toolchains.gcc import Gcc
 from felloe.tools.fetcher import Fetcher
 from felloe.tools.needs import PinnedNeeds
@@ -72,7 +72,7 @@ def test_a_library_needs_no_newer_libstdcxx_and_works_with_the_systems_compiler(
     toolchain.write(tmp_path, PinnedNeeds({need.name: need}, {need.name: need.pin(fetcher, {})}), fetcher)
     write_files(tmp_path, {"library.cc": LIBRARY, "program.cc": PROGRAM})
     flags = [f"-D_GLIBCXX_USE_CXX11_ABI={abi}", "-std=c++17", "-pthread"]
-    link = placed(toolchain.commands().link_flags, str(tmp_path))
+    link = with_root(toolchain.commands().link_flags, str(tmp_path))
     words = [tmp_path / "bin/gcc", *flags, "-O2", "-fPIC", "-shared", "library.cc", *link]
     subprocess.run([*words, "-o", "library.so"], check=True)
     subprocess.run(["c++", *flags, "program.cc", "./library.so"], check=True)

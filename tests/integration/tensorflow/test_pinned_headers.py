@@ -10,12 +10,12 @@ import pytest
 
 from felloe.pipeline.needs import needs_of
 from felloe.targets import LINUX_X86_64, MACOS_ARM64
-from felloe.toolchains.base import placed
+from felloe.toolchains.base import with_root
 from felloe.toolchains.gcc import Gcc
 from felloe.toolchains.zig import Zig
 from felloe.tools.fetcher import Fetcher
-from felloe.tools.needs import PinnedNeeds
 from tests.support.tensorflow import MINORS, plan
+from tests.support.toolchains import written
 
 pytestmark = pytest.mark.slow
 TOOLCHAINS = {
@@ -43,10 +43,7 @@ int use(tensorflow::Tensor& tensor, google::protobuf::Map<int, std::string>& map
 @pytest.mark.parametrize("tf", MINORS)
 def test_they_compile_with_the_recipes_flags(tf, compiler, tmp_path):
     fetcher, toolchain = Fetcher.standalone(), TOOLCHAINS[compiler]
-    needs = {need.name: need for need in toolchain.needs()}
-    toolchain.write(
-        tmp_path, PinnedNeeds(needs, {n: it.pin(fetcher, {}) for n, it in needs.items()}), fetcher
-    )
+    written(toolchain, tmp_path)
     wheel = next(need for need in needs_of(plan(tf)) if need.name == "framework")
     include = wheel.install(wheel.pin(fetcher, {}), fetcher) / "tensorflow/include"
     found = [sorted(include.glob(pattern)) for pattern in HEADERS]
@@ -55,7 +52,7 @@ def test_they_compile_with_the_recipes_flags(tf, compiler, tmp_path):
     (tmp_path / "use.cc").write_text("\n".join([*lines, USES]))
 
     commands, bazelrc = toolchain.commands(), plan(tf, str(toolchain.platform)).builder.configuration()
-    flags = placed([*commands.compile_flags, *commands.cxx_flags], str(tmp_path))
+    flags = with_root([*commands.compile_flags, *commands.cxx_flags], str(tmp_path))
     flags += re.findall(r"--c(?:xx)?opt=(\S+)", bazelrc)
     words = [tmp_path / "bin/gcc", *flags, "-isystem", include, "-c", "use.cc"]
     done = subprocess.run(words, capture_output=True, text=True)

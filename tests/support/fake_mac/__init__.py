@@ -16,11 +16,11 @@ from felloe.system.files import write_script
 from felloe.targets import LINUX_X86_64, MACOS_ARM64
 from felloe.toolchains.zig import Zig
 from felloe.tools.fetcher import Fetcher
-from felloe.tools.needs import PinnedNeeds
 from tests.conftest import TEST_CACHE
 from tests.support.cli import felloe
 from tests.support.isolation import forget_results
 from tests.support.services import conda_prefix
+from tests.support.toolchains import pinned_needs
 
 HERE = Path(__file__).parent
 _APPLES_TOOLS = ("clang-21", "ld64_osx-arm64", "cctools_osx-arm64")
@@ -32,12 +32,20 @@ class FakeMac:
     cache: Path
 
     @property
+    def path(self):
+        return f"{self.folder}/bin:/usr/bin:/bin"
+
+    @property
+    def developer_folder(self):
+        return self.folder / "CommandLineTools"
+
+    @property
     def host_programs(self):
         """The Mach-O programs that builds have linked in order to run them."""
         return sorted((self.folder / "host-programs").glob("*"))
 
     def felloe(self, *words, **options):
-        env = {"PATH": f"{self.folder}/bin:/usr/bin:/bin", "FELLOE_CACHE": self.cache}
+        env = {"PATH": self.path, "FELLOE_CACHE": self.cache}
         # The prefix is given the usual command, of which as_mac.py reads the words after `felloe`.
         return felloe(*words, env=env, prefix=[sys.executable, HERE / "as_mac.py"], **options)
 
@@ -75,10 +83,7 @@ def make_fake_mac(folder, macos="26.0.1"):
 
 def _make_sdk(sdk, fetcher):
     zig = Zig(MACOS_ARM64, LINUX_X86_64, "11.0")
-    needs = {need.name: need for need in zig.needs()}
-    parts = zig.folders(
-        PinnedNeeds(needs, {name: it.pin(fetcher, {}) for name, it in needs.items()}), fetcher
-    )
+    parts = zig.folders(pinned_needs(zig, fetcher), fetcher)
     libc = parts["zig"] / "lib/libc"
     shutil.copytree(libc / "include/any-darwin-any", sdk / "usr/include")
     shutil.copytree(parts["libcxx"] / "include/c++", sdk / "usr/include/c++")

@@ -27,10 +27,13 @@ def read(path):
 
 spelled = [line for word in words for line in (read(word[1:]).splitlines() if word[:1] == "@" else [word])]
 output = spelled[spelled.index("-o") + 1] if "-o" in spelled else ""
-links = bool(output) and "-c" not in spelled
+links = bool(output) and {"-c", "-S", "-E"}.isdisjoint(spelled)
 # Apple's clang knows its own linker.
 linker = [f"--ld-path={developer}/usr/bin/ld", "-mlinker-version=956"] if links else []
-if code := subprocess.call([program, "--no-default-config", *linker, *words]):
+# Clang then prefers any C++ headers that lie beside it to the SDK's, as Apple's does.
+home = ["--no-default-config", "-ccc-install-dir", f"{developer}/usr/bin"]
+code = subprocess.call([program, *home, *linker, *words])
+if code:
     sys.exit(code)
 if re.match(r"bazel-out/(host|[^/]*-exec-[^/]*)/", output):
     if links:

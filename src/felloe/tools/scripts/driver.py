@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import os
+import re
+import shlex
 import sys
 
 _CXX_SUFFIXES = (".cc", ".cpp", ".cxx", ".c++", ".C", ".mm")
 _SOURCE_SUFFIXES = (*_CXX_SUFFIXES, ".c", ".m", ".S", ".s")
+_MAKES_LIBRARY = {"-shared", "-bundle", "-dynamiclib"}
 _FOR_THIS_CPU = ("-march=native", "-mcpu=native", "-mtune=native", "-xHost")
 # The toolchain has its own C++ library and its own oldest macOS.
 _SETTLED = ("-lstdc++", "-lc++", "-stdlib=libc++")
@@ -19,35 +22,141 @@ _SEARCH_PATH_FLAGS = ("-Wl,-rpath,", "-Wl,-rpath=", "-Wl,-R,", "-Wl,-R", "-Wl,--
 # Where autoconf, CMake and Meson put the programs with which they try out a compiler.
 _PROBES = ("conftest.", "/CMakeScratch/", "/CMakeTmp/", "CompilerId.", "CompilerABI.", "/meson-private/")
 _QUERIES = ("--version", "-dumpversion", "-dumpfullversion", "-dumpmachine")
+# In characters, and well below what any system allows.
+_LONGEST_COMMAND = 100_000
+
+# The options of Apple's linker that zig lacks and a wheel can do without, with their numbers of arguments.
+# Lists of exports only hide names, and a library may leave any symbol undefined without -U.
+_NEEDLESS_LINKER_OPTIONS = {
+    **dict.fromkeys(("-flat_namespace", "-twolevel_namespace", "-single_module", "-bind_at_load"), 0),
+    **dict.fromkeys(("-fixup_chains", "-no_fixup_chains", "-ld_classic", "-ld64", "-ld_new"), 0),
+    **dict.fromkeys(("-no_warn_duplicate_libraries", "-fatal_warnings", "-no_compact_unwind"), 0),
+    **dict.fromkeys(("-no_deduplicate", "-no_implicit_dylibs", "-no_uuid", "-reproducible"), 0),
+    **dict.fromkeys(("-export_dynamic", "-application_extension", "-adhoc_codesign", "-pie", "-dylib"), 0),
+    **dict.fromkeys(("-exported_symbol", "-unexported_symbol", "-unexported_symbols_list", "-U"), 1),
+    **dict.fromkeys(("-object_path_lto", "-cache_path_lto", "-oso_prefix", "-map", "-bundle_loader"), 1),
+    **dict.fromkeys(("-macosx_version_min", "-macos_version_min"), 1),
+    "-platform_version": 3,
+}
+# Those that Clang itself takes, without -Wl. zig ignores some of them without a word.
+_BARE_LINKER_OPTIONS = {"-all_load": 0, "-force_load": 1, "-undefined": 1, "-bundle_loader": 1}
+# Clang's names for CPUs and their extensions, where zig's differ by more than an underscore.
+_ZIGS_NAMES = {
+    "core-avx2": "haswell",
+    "core-avx-i": "ivybridge",
+    "corei7-avx": "sandybridge",
+    "simd": "neon",
+    "fp": "fp_armv8",
+    "fp16": "fullfp16",
+    "rdma": "rdm",
+    "rng": "rand",
+    "memtag": "mte",
+    "profile": "spe",
+    "fcma": "complxnum",
+    "jscvt": "jsconv",
+}
 
 
-def fitted(words: list[str], libraries: str) -> tuple[list[str], list[str]]:
-    """The words to keep, and those that were dropped because they tie the result to this machine."""
-    is_library = not {"-shared", "-bundle", "-dynamiclib"}.isdisjoint(words)
+def expand_response_files(words: list[str]) -> list[str]:
+    """Replace each @FILE by the words in that file. A word such as @rpath/x names none, and stays."""
+    expanded = []
+    for word in words:
+        if word.startswith("@") and os.path.isfile(word[1:]):
+            with open(word[1:], errors="surrogateescape") as file:
+                expanded += expand_response_files(shlex.split(file.read()))
+        else:
+            expanded.append(word)
+    return expanded
+
+
+def fit_to_target(words: list[str], libraries: str) -> tuple[list[str], list[str]]:
+    """Return the words to keep, and those that were dropped because they tie the result to this machine."""
+    is_library = not _MAKES_LIBRARY.isdisjoint(words)
     joined = "\0".join(words).replace("-Wl,-rpath\0-Wl,", "-Wl,-rpath,")
     kept, dropped, rest = [], [], iter(joined.split("\0") if words else ())
     for word in rest:
         if word in _FOLDER_FLAGS:
             word += next(rest, "")
-        folder = _after(word, _FOLDER_FLAGS)
-        if word.partition("+")[0] in _FOR_THIS_CPU or (folder and _is_the_systems(folder)):
+        folder = _value_of(word, _FOLDER_FLAGS)
+        if word.partition("+")[0] in _FOR_THIS_CPU or (folder and _is_system_folder(folder)):
             dropped.append(word)
-        elif word == "-bundle" and "-bundle_loader" not in words:
-            kept.append("-shared")  # zig makes no bundle, and Python loads a dylib as well.
         elif word == "-arch":
             next(rest, "")
-        elif is_library and libraries and _after(word, _SEARCH_PATH_FLAGS).startswith(libraries):
+        elif is_library and libraries and _value_of(word, _SEARCH_PATH_FLAGS).startswith(libraries):
             continue  # It would leave the length of the cache's path in the wheel.
         elif word not in _SETTLED and not word.startswith("-mmacosx-version-min="):
             kept.append(word)
     return kept, dropped
 
 
-def _after(word: str, flags: tuple[str, ...]) -> str:
+def translate_for_zig(words: list[str]) -> list[str]:
+    """Turn a command for Apple's Clang and linker into one that `zig cc` takes.
+
+    An option that is not known here is passed on, so that a probe for it can still fail.
+    """
+    translated: list[str] = []
+    # A linker's option and its argument may come in two words, so a run of them is read as one.
+    for_linker: list[str] = []
+    rest = iter(words)
+    for word in rest:
+        if word.startswith("-Wl,"):
+            for_linker += word.split(",")[1:]
+        elif word == "-Xlinker":
+            for_linker.append(next(rest, ""))
+        elif word in _BARE_LINKER_OPTIONS:
+            for_linker += [word, *(next(rest, "") for _ in range(_BARE_LINKER_OPTIONS[word]))]
+        else:
+            translated += _zig_linker_words(for_linker) + _zig_compiler_words(word)
+            for_linker = []
+    translated += _zig_linker_words(for_linker)
+    if "-Wl,-all_load" in translated:  # It holds for every archive, wherever it stands.
+        others = [word for word in translated if word != "-Wl,-all_load"]
+        return ["-Wl,--whole-archive", *others, "-Wl,--no-whole-archive"]
+    return translated
+
+
+def _zig_compiler_words(word: str) -> list[str]:
+    option, _, value = word.partition("=")
+    if option in ("-flto", "-mtune"):  # Neither changes what the code does, or where it runs.
+        return []
+    if option in ("-march", "-mcpu"):
+        return [f"-mcpu={_zig_cpu(value)}"]
+    # zig makes no bundle, and Python loads a dylib as well.
+    return ["-shared" if word == "-bundle" else word]
+
+
+def _zig_cpu(clang_name: str) -> str:
+    cpu, *extensions = clang_name.split("+")
+    arm_version = re.fullmatch(r"armv(\d)(?:\.(\d))?-?a", cpu)
+    if arm_version:  # zig takes these for extensions, here of the oldest Apple Silicon.
+        cpu = "apple-m1"
+        extensions.insert(0, f"v{'_'.join(filter(None, arm_version.groups()))}a")
+    names = [cpu, *(name for name in extensions if not name.startswith("no"))]
+    return "+".join(_ZIGS_NAMES.get(name, name).replace("-", "_") for name in names)
+
+
+def _zig_linker_words(options: list[str]) -> list[str]:
+    kept, rest = [], iter(expand_response_files(options))
+    for option in rest:
+        if option in _NEEDLESS_LINKER_OPTIONS:
+            for _ in range(_NEEDLESS_LINKER_OPTIONS[option]):
+                next(rest, "")
+        elif option == "-undefined":
+            kept += [option, "error" if next(rest, "") == "error" else "dynamic_lookup"]
+        elif option in ("-current_version", "-compatibility_version"):
+            kept += [option, ".".join([*next(rest, "").split("."), "0", "0"][:3])]
+        else:
+            kept.append("-install_name" if option == "-dylib_install_name" else option)
+    return [
+        word for option in kept for word in (["-Xlinker", option] if "," in option else [f"-Wl,{option}"])
+    ]
+
+
+def _value_of(word: str, flags: tuple[str, ...]) -> str:
     return next((word[len(flag) :] for flag in flags if word.startswith(flag)), "")
 
 
-def _is_the_systems(folder: str) -> bool:
+def _is_system_folder(folder: str) -> bool:
     return f"{os.path.normpath(folder)}/".startswith(_SYSTEM_FOLDERS)
 
 
@@ -56,32 +165,48 @@ def _is_probe(source: str) -> bool:
     return os.path.dirname(path) == os.environ.get("TMPDIR") or any(mark in path for mark in _PROBES)
 
 
+def _as_response_file(words: list[str], path: str) -> str:
+    with open(path, "w", errors="surrogateescape") as file:
+        file.writelines('"' + re.sub(r'(["\\])', r"\\\1", word) + '"\n' for word in words)
+    return f"@{path}"
+
+
 def main(
     *,
     is_cxx: bool,
+    is_zig: bool,
     compiler: str,
     ccache: list[str],
     flags: dict[str, list[str]],
     libraries: str,
     journal: str,
 ) -> None:
-    words, dropped = fitted(sys.argv[1:], libraries)
-    sources = [word for word in words if word.endswith(_SOURCE_SUFFIXES) and not word.startswith("-")]
+    words, dropped = fit_to_target(expand_response_files(sys.argv[1:]), libraries)
+    if is_zig:
+        words = translate_for_zig(words)
     if words in ([], ["-v"]) or any(word in _QUERIES or word.startswith("-print-") for word in words):
         os.execv(compiler, [compiler, *words])
-    if is_cxx and "-c" in words and "-x" not in words and any(it.endswith(".c") for it in sources):
+
+    sources = [word for word in words if word.endswith(_SOURCE_SUFFIXES) and not word.startswith("-")]
+    names_language = any(word.startswith("-x") for word in words)
+    if is_cxx and "-c" in words and not names_language and any(name.endswith(".c") for name in sources):
         words = ["-x", "c++", *words]
     is_cxx = is_cxx or any(source.endswith(_CXX_SUFFIXES) for source in sources)
-    command = [compiler, *flags["first"], *(flags["c++"] if is_cxx else ()), *words, *flags["last"]]
+    arguments = [*flags["first"], *(flags["c++"] if is_cxx else ()), *words, *flags["last"]]
     only_reads = not {"-E", "-M", "-MM", "-fsyntax-only"}.isdisjoint(words)
-    if not only_reads and {"-c", "-S"}.isdisjoint(words):
+    if not only_reads and {"-c", "-S", "-r"}.isdisjoint(words):
+        if names_language:  # The toolchain's libraries would be read as sources.
+            arguments += ["-x", "none"]
         # After the objects. Build systems put LDFLAGS before them, where a library is lost.
-        command += flags["link"] + ([] if "-shared" in words or "-bundle" in words else flags["program"])
+        arguments += flags["link"] + flags["program" if _MAKES_LIBRARY.isdisjoint(words) else "library"]
+    if sum(map(len, arguments)) > _LONGEST_COMMAND:
+        arguments = [_as_response_file(arguments, f"{journal}.{os.getpid()}.arguments")]
+
+    command = [compiler, *arguments]
     if not only_reads and not any(map(_is_probe, sources)):
+        events = [f"dropped {flag}\n" for flag in dropped] + [f"compiled {source}\n" for source in sources]
         with open(journal, "a", errors="replace") as file:
-            file.write(
-                "".join(f"dropped {it}\n" for it in dropped) + "".join(f"compiled {it}\n" for it in sources)
-            )
+            file.write("".join(events))
         if "-c" in words:
             command = ccache + command
     os.execv(command[0], command)
