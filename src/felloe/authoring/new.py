@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from felloe.authoring import new_source
+from felloe.authoring import pinning
 from felloe.drafting.draft import NewRecipe, draft_recipe
 from felloe.errors import UsageError
 from felloe.recipe.lookup import available_recipes, find_recipe
@@ -31,13 +31,13 @@ def start_recipe(
     if os.path.lexists(folder):
         raise UsageError(f"{folder} exists already.", "Choose another name, or move it away.")
     if git:
-        location, release = new_source.pin_git(git, tag, release, fetcher)
+        location, release = pinning.pin_git(git, tag, release, fetcher)
     elif url:
-        location, release = new_source.pin_url(url, release, fetcher)
+        location, release = pinning.pin_url(url, release, fetcher)
     elif debian:
-        location, release = new_source.pin_debian(debian, release, fetcher)
+        location, release = pinning.pin_debian(debian, release, fetcher)
     else:
-        location, release = new_source.pin_sdist(name, release, fetcher)
+        location, release = pinning.pin_sdist(name, release, fetcher)
     draft = draft_recipe(name, release, location, fetcher)
     path = draft.write(folder)
     if namesake:

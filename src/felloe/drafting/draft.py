@@ -19,7 +19,7 @@ from felloe.net.addresses import parts_of
 from felloe.recipe.draft_text import setting
 from felloe.recipe.lookup import FILE_NAME
 from felloe.recipe.model import SCHEMA, Location
-from felloe.recipe.toml_text import toml_value, verbatim
+from felloe.recipe.toml_text import split_at_version, toml_value, verbatim
 from felloe.sources.locations import Source, origin_of
 from felloe.system.files import write_atomically
 from felloe.tools.fetcher import Fetcher
@@ -155,9 +155,7 @@ def _source_lines(name: str, release: str, location: Location) -> Iterator[str]:
     yield from (setting(key, value) for key in ("git", "debian") if (value := getattr(location, key)))
     for key in ("url", "file"):
         if value := getattr(location, key):
-            # Not in the host's name, nor inside a longer number.
-            whole = rf"(?<!\d)(?<!\d\.)(?<!//){re.escape(release)}(?!\d|\.\d)"
-            parts = re.split(whole, value) if "." in release else [value]
+            parts = split_at_version(value, release) if "." in release else [value]
             yield f"{key} = {toml_value('{{ release }}'.join(map(verbatim, parts)))}"
     yield from (f'{key} = "{{{{ {key} }}}}"' for key in pins)
     if location.submodules:

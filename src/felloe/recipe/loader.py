@@ -9,11 +9,11 @@ from typing import Any
 
 from felloe.errors import UsageError, suggest
 from felloe.recipe.document import Place, RecipeFile, is_conditional, is_template_file, key_of, walk
-from felloe.recipe.lookup import FILE_NAME, FRAGMENT_NAME
+from felloe.recipe.lookup import FILE_NAME, FRAGMENT_NAME, find_recipe
 from felloe.recipe.merging import Merged, merge_recipe
 from felloe.recipe.model import Condition, ConditionalItem, Recipe, Table, TemplateFile
-from felloe.recipe.upgrade import sources_of, write_out_defaults
-from felloe.system.formats import convert, read_text
+from felloe.recipe.upgrade import recipe_file, sources_of, write_out_defaults
+from felloe.system.formats import convert, read_text, read_toml
 
 
 class MissingFile(UsageError):
@@ -67,16 +67,18 @@ class LoadedRecipe(RecipeFiles):
     conditions: Mapping[str, Condition]
 
 
-def load_recipe(name: str) -> LoadedRecipe:
-    files = RecipeFiles(merge_recipe(name))
+def load_recipe(name: str, *, table: dict[str, Any] | None = None) -> LoadedRecipe:
+    """Load a recipe by its name or path. `table` stands in for its own file, to try an edit before saving."""
+    path = find_recipe(name)
+    files = RecipeFiles(merge_recipe(recipe_file(path, read_toml(path) if table is None else table)))
     _refuse_namesakes(files)
     conditions: dict[str, Condition] = {}
-    table = _plain(files.merged.table, (), files, conditions)
-    write_out_defaults(table, [file.schema for file in files.merged.files if not file.is_fragment])
-    for location in sources_of(table):
+    plain = _plain(files.merged.table, (), files, conditions)
+    write_out_defaults(plain, [file.schema for file in files.merged.files if not file.is_fragment])
+    for location in sources_of(plain):
         if "git" not in location:
             location.setdefault("sha256", "{{ release.sha256 }}")
-    return LoadedRecipe(files.merged, _convert(table, Recipe, (), files), conditions)
+    return LoadedRecipe(files.merged, _convert(plain, Recipe, (), files), conditions)
 
 
 def _patch_folders(file: RecipeFile) -> list[Path]:

@@ -8,7 +8,8 @@ from typing import Any
 from felloe.errors import UsageError
 from felloe.recipe.document import Place, RecipeFile, key_of, walk
 from felloe.recipe.lookup import find_fragment, find_recipe
-from felloe.recipe.upgrade import read_recipe_file, restore_hash_variable
+from felloe.recipe.upgrade import recipe_file, restore_hash_variable
+from felloe.system.formats import read_toml
 
 _Table = dict[str, Any]
 
@@ -45,12 +46,13 @@ def _is_key(own: Place, place: Place) -> bool:
     return own == place or (own[:1], place[:1], own[1:]) == (("release_vars",), ("vars",), place[1:])
 
 
-def merge_recipe(name: str) -> Merged:
+def merge_recipe(top: RecipeFile) -> Merged:
+    """Merge a recipe with its fragments and with the recipes that it extends."""
     files: list[RecipeFile] = []
     table: _Table = {}
     inherited: _Table = {}
     read: dict[Path, RecipeFile] = {}
-    lineage = _lineage(name)
+    lineage = _lineage(top)
     restore_hash_variable(lineage)
     for recipe in reversed(lineage):
         fragments = _fragments(recipe, read)
@@ -70,9 +72,9 @@ def merge_recipe(name: str) -> Merged:
     return Merged(tuple(reversed(files)), table, inherited)
 
 
-def _lineage(name: str) -> list[RecipeFile]:
+def _lineage(top: RecipeFile) -> list[RecipeFile]:
     """A recipe, then those that it extends."""
-    recipes = [read_recipe_file(find_recipe(name))]
+    recipes = [top]
     while (parent := recipes[-1].table.get("extends")) and isinstance(parent, str):
         paths = tuple(recipe.path for recipe in recipes)
         try:
@@ -80,7 +82,7 @@ def _lineage(name: str) -> list[RecipeFile]:
             path = find_recipe(parent, paths[-1].parent, paths)
         except UsageError as error:
             raise UsageError(f"{paths[-1]}: extends: {error.message}", error.fix) from None
-        recipes.append(read_recipe_file(path))
+        recipes.append(recipe_file(path, read_toml(path)))
     return recipes
 
 
@@ -100,7 +102,7 @@ def _fragments(recipe: RecipeFile, read: dict[Path, RecipeFile]) -> list[RecipeF
             if path in above:
                 raise UsageError(f"{file.path}: include: '{name}' leads back to this file.", "Remove it.")
             if path not in read:
-                read[path] = read_recipe_file(path, is_fragment=True)
+                read[path] = recipe_file(path, read_toml(path), is_fragment=True)
             if "extends" in read[path].table:
                 raise UsageError(f"{path}: extends: a fragment extends nothing.", "Move it to the recipe.")
             if path not in found:

@@ -43,6 +43,11 @@ def _inline(value: object) -> Item:
     return tomlkit.item(value.encode(errors="replace").decode() if isinstance(value, str) else value)
 
 
+def split_at_version(text: str, version: str) -> list[str]:
+    """Split a text where it spells a version: not within a longer number, nor at the start of a host."""
+    return re.split(rf"(?<!\d)(?<!\d\.)(?<!//){re.escape(version)}(?!\d|\.\d)", text)
+
+
 def verbatim(text: str) -> str:
     """A template that renders as this text."""
     return re.sub(r"\{(?=[{%#])", "{{ '{' }}", text)

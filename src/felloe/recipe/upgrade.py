@@ -8,15 +8,14 @@ from felloe.errors import UsageError
 from felloe.recipe.document import Place, RecipeFile, is_conditional, is_template_file, key_of, walk
 from felloe.recipe.lookup import bundled_folder
 from felloe.recipe.model import SCHEMA
-from felloe.system.formats import read_toml, require_schema
+from felloe.system.formats import require_schema
 
 # The variable in which a bundled recipe kept its archive's hash, before releases had `sha256`.
 _HASH_VARIABLES = {"tensorflow-text": "archive_sha256", "bazel": "sha256"}
 
 
-def read_recipe_file(path: Path, *, is_fragment: bool = False) -> RecipeFile:
-    """Read a recipe or fragment, and refuse what its own schema does not have."""
-    table = read_toml(path)
+def recipe_file(path: Path, table: dict[str, Any], *, is_fragment: bool = False) -> RecipeFile:
+    """Upgrade the table of a recipe or fragment, and refuse what its own schema does not have."""
     require_schema(table, SCHEMA, "fragment" if is_fragment else "recipe", path)
     schema = table["schema"]
     if schema == 1 and is_fragment:

@@ -1,3 +1,4 @@
+import hashlib
 from pathlib import Path
 
 import pytest
@@ -53,3 +54,47 @@ def test_an_address_needs_the_release_and_must_follow_from_it(tmp_path):
         assert felloe("update", folder, "--release=2.0", "--json").json["source_pin"] == sha256(archive)
         write_recipe(tmp_path, head=HEAD, source=f'[[source]]\nurl = "{server.url}/plain.tar.gz"')
         assert "does not follow from the release" in felloe("update", folder, "--release=2.0", code=2).err
+
+
+def test_only_the_variables_that_name_the_source_get_the_new_version(tmp_path):
+    archive = tar_of(write_files(Path("tree"), {"file": ""}))
+    kept = {"numpy": "1.21.6", "zlib": "1.2.13", "older": "0.1.2", "alike": "1.2"}
+    variables = {**kept, "file": "plain-1.2-zlib-1.2.13-11.2"}
+    releases = '[[releases]]\nversion = "1.2"\n' + "".join(
+        f'vars.{k} = "{v}"\n' for k, v in variables.items()
+    )
+    with serving({"/plain-1.3-zlib-1.2.13-11.2.tar.gz": archive}) as server:
+        source = f'[[source]]\nurl = "{server.url}/{{{{ file }}}}.tar.gz"'
+        folder = write_recipe(tmp_path, head=HEAD, releases=releases, source=source)
+        (note,) = felloe("update", folder, "--release=1.3", "--json").json["notes"]
+    assert load_recipe(str(folder)).recipe.releases[1].vars == {**kept, "file": "plain-1.3-zlib-1.2.13-11.2"}
+    assert note.startswith("vars.alike is still '1.2'")
+
+
+def test_a_new_release_keeps_the_conditions_of_its_lists(tmp_path):
+    index = SmallIndex(tmp_path / "index")
+    index.sdist("plain", "1.1")
+    releases = '[[releases]]\nversion = "1.0"\npython = ["3.12", { value = "3.13", when.os = "linux" }]'
+    source = '[[source]]\npypi = "plain=={{ release }}"'
+    folder = write_recipe(tmp_path, head=HEAD, releases=releases, source=source)
+    felloe("update", folder, env=index.env)
+    assert load_recipe(str(folder)).conditions["releases[1].python[1]"].os == "linux"
+
+
+@pytest.mark.parametrize("kind", ["sha256"])
+def test_an_sdist_is_held_to_the_hash_that_the_index_gives(tmp_path, kind):
+    index = SmallIndex(tmp_path / "index")
+    path = sdist_recipe(tmp_path, "ours", index.sdist("ours", "1.0")) / "recipe.toml"
+    real, before = index.sdist("ours", "1.1"), path.read_text()
+    page = tmp_path / "index/simple/ours/index.html"
+    listing, content = page.read_text(), page.with_name("ours-1.1.tar.gz").read_bytes()
+
+    def list_as(content):
+        page.write_text(listing.replace(f"sha256={real}", f"{kind}={hashlib.new(kind, content).hexdigest()}"))
+
+    list_as(b"another file")
+    assert kind in felloe("update", "ours", env=index.env, code=1).err
+    assert kind in felloe("new", "ours", env=index.env, cwd=index.folder, code=1).err
+    assert path.read_text() == before
+    list_as(content)
+    assert felloe("update", "ours", "--json", env=index.env).json["source_pin"] == real

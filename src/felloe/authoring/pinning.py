@@ -1,6 +1,7 @@
-"""Finds and pins the source that a new recipe starts from. Each function gives it with its release."""
+"""Finds and pins upstream's source, for `new` and `update`."""
 
 import re
+from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
@@ -8,6 +9,7 @@ from felloe.errors import MissingError, UsageError, suggest
 from felloe.net import apt
 from felloe.net import git as git_remote
 from felloe.net.addresses import parts_of
+from felloe.net.pypi import IndexFile
 from felloe.recipe.model import Location
 from felloe.sources.locations import obtain
 from felloe.system.home import expand_home
@@ -16,7 +18,13 @@ from felloe.tools.fetcher import Fetcher
 from felloe.tools.git import git_for
 
 
+def fetch_sdist(file: IndexFile, fetcher: Fetcher) -> Path:
+    """Download an sdist, and hold it to the hashes that its index gives."""
+    return fetcher.downloads.fetch(file.name, file.sha256, [file.url], fetcher.index.download)
+
+
 def pin_sdist(name: str, release: str, fetcher: Fetcher) -> tuple[Location, str]:
+    """Return the location and version of a release's sdist or, without a release, of the newest."""
     sdists = list(fetcher.index.sdists(name))
     if not sdists:
         indexes = redact(", ".join(fetcher.index.settings.indexes))
@@ -25,15 +33,19 @@ def pin_sdist(name: str, release: str, fetcher: Fetcher) -> tuple[Location, str]
     if not fitting:
         known = [str(version) for version in sorted({version for version, _ in sdists})[-10:]]
         raise UsageError(f"{name} has no sdist of {release}.", f"Its latest are: {', '.join(known)}.")
-    version, file = max(fitting, key=lambda it: (not it[1].yanked, not it[0].is_prerelease, it[0]))
-    archive = fetcher.downloads.fetch(file.name, file.sha256, [file.url], fetcher.index.download)
+    offered = [(version, file) for version, file in fitting if not file.yanked] or fitting
+    version, file = max(offered, key=lambda sdist: (not sdist[0].is_prerelease, sdist[0]))
+    archive = fetch_sdist(file, fetcher)
     return Location(pypi=f"{name}=={version}", sha256=archive.name), str(version)
 
 
 def pin_git(url: str, tag: str, release: str, fetcher: Fetcher) -> tuple[Location, str]:
+    """Return the location and version of a tag, a branch or, by default, the newest version's tag."""
     url = _address(url)
     refs = git_remote.remote_refs(url, git_for(fetcher))
-    tags = {ref.removeprefix("refs/tags/"): it for ref, it in refs.items() if ref.startswith("refs/tags/")}
+    tags = {
+        ref.removeprefix("refs/tags/"): commit for ref, commit in refs.items() if ref.startswith("refs/tags/")
+    }
     versions = {name: version for name in tags if (version := _version_in(name))}
     if not tag:
         fitting = [name for name in versions if not release or versions[name] == _version_in(release)]
@@ -51,7 +63,7 @@ def pin_git(url: str, tag: str, release: str, fetcher: Fetcher) -> tuple[Locatio
 
 
 def pin_url(url: str, release: str, fetcher: Fetcher) -> tuple[Location, str]:
-    """Without a `release`, the tree will tell it."""
+    """Return the location of an archive, and the release as given. Without one, the tree will tell it."""
     url = _address(url)
     if not parts_of(url).scheme:
         raise UsageError(f"{url} is neither an address nor a file.", "Begin it with https://")
@@ -59,6 +71,7 @@ def pin_url(url: str, release: str, fetcher: Fetcher) -> tuple[Location, str]:
 
 
 def pin_debian(package: str, release: str, fetcher: Fetcher) -> tuple[Location, str]:
+    """Return the location and version of upstream's archive in a Debian source package."""
     if not re.fullmatch(r"[a-z0-9][a-z0-9+.-]+", package):
         raise UsageError(f"'{package}' cannot be a Debian package.", "Give the source package's name alone.")
     if not (version := release or apt.upstream_version(package)):
