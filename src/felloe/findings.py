@@ -4,9 +4,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-# It ends the log of such a build, so that `explain` gives its fixes as lines of a recipe.
-OWN_TOOLCHAIN = "felloe supplied the compiler and the libraries of this build."
-
 Severity = Literal["error", "warning"]
 
 

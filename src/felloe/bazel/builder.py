@@ -105,6 +105,7 @@ class BazelBuilder(Pep517Builder):
         lines = ["# felloe", *bazelrc.felloe_settings(version, target, replaced, stubs, machine), *compiling]
         if settings.bazelrc and (own := renderer.bazelrc(settings.bazelrc, "bazel.bazelrc").strip()):
             lines += ["", f"# {spec.name}", own]
+        lines += [f"build {rc_word(flag)}" for flag in settings.flags]
         return cls(
             **cls.common_fields(spec, renderer),
             toolchains=toolchains,

@@ -1,14 +1,23 @@
-"""The log's own words about an error: where it arose, and what the tool said of it.
+"""What a log shows around an error: where it arose, what the tool said of it, and who ran the build.
 
 Free text is for a message only. What goes into a fix is a single word that no shell acts on.
 """
 
 import re
 import textwrap
+from dataclasses import dataclass
+from functools import cached_property
 
-from felloe.diagnose.advice import Advice
+from felloe.diagnose.logs import Window
+from felloe.diagnose.phrases import first_match
+from felloe.diagnose.suppliers import package_manager_signs
+from felloe.diagnose.wording import BuildContext
 from felloe.system.redact import redact
 
+_BAZEL = ("{bazel|execroot/|.bzl|/BUILD:#|Compiling ...failed: (Exit}",)
+_UV = ("{The build backend returned an error|/uv/builds-v|/uv/sdists-v|No solution found when}",)
+_FAILED_PACKAGE = ("Failed building wheel for %name%", "Failed to {build|download and build} %name%")
+_NOT_PACKAGES = {"installable", "one", "a", "the", "wheel", "wheels"}  # "Failed to build installable wheels"
 _REACH = 3000
 _PLACE = re.compile(r"([\w.+-]{1,100}\.[A-Za-z][\w+]{0,5}|BUILD|WORKSPACE)[:(](\d{1,7})\b")
 _QUOTED = re.compile(r"['`\"\u2018]([\w.+/@:~-]{1,200})['`\"\u2019]", re.ASCII)
@@ -19,8 +28,63 @@ _LIBRARY = re.compile(r"(?:/usr|/usr/local|/opt/\w+|/envs/[\w.-]+|conda\d?)/incl
 _PARAGRAPH_END = re.compile(r"\n\s*\n|\n\s*(?:Call Stack|-- |CMake Error|A full log)")
 
 
-class Evidence(Advice):
-    """Advice that can also quote the log."""
+@dataclass(frozen=True)
+class Evidence:
+    """The log around one match of a rule. The rule's templates have it as `log`."""
+
+    window: Window
+    span: range
+    around: range
+
+    def has(self, *written: str) -> bool:
+        """Return whether one of these phrases stands within a screenful."""
+        return first_match(written, self.window, self.around) is not None
+
+    def _shows(self, written: tuple[str, ...]) -> bool:
+        return first_match(written, self.window, range(len(self.window.squeezed))) is not None
+
+    @property
+    def tensorflow(self) -> bool:
+        return self.has("tensorflow")
+
+    @property
+    def by_felloe(self) -> bool:
+        return self.window.heading is not None
+
+    @cached_property
+    def bazel(self) -> bool:
+        return self.window.heading.bazel if self.window.heading else self._shows(_BAZEL)
+
+    @cached_property
+    def package_manager(self) -> str:
+        signs = package_manager_signs()
+        return next((name for name in signs if self._shows(signs[name])), "apt")
+
+    @cached_property
+    def package(self) -> str:
+        """The package that the installer goes on to give up on, or else a placeholder."""
+        match = first_match(_FAILED_PACKAGE, self.window, range(self.span.stop, len(self.window.squeezed)))
+        match = match or first_match(_FAILED_PACKAGE, self.window, self.around)
+        name = match.names["name"].partition("==")[0] if match else ""
+        return name if re.fullmatch(r"\w[\w.-]*", name) and name not in _NOT_PACKAGES else "PACKAGE"
+
+    @cached_property
+    def context(self) -> BuildContext:
+        heading = self.window.heading
+        return BuildContext(
+            by_felloe=self.by_felloe,
+            own_compiler=bool(heading and heading.own_compiler),
+            bazel=self.bazel,
+            uv=self._shows(_UV),
+            package_manager=self.package_manager,
+            package=self.package,
+        )
+
+    def upgrade(self) -> str:
+        """Return how to get a newer release of the package that failed."""
+        if self.by_felloe:
+            return "ask for it in the requirements, or add it to the recipe with felloe update"
+        return f"{'uv pip' if self.context.uv else 'python -m pip'} install --upgrade {self.package}"
 
     @property
     def _before(self) -> str:
@@ -79,8 +143,8 @@ class Evidence(Advice):
         found = _INSTALLED.search(frames[-1][0]) if frames else None
         return found[1] if found else ""
 
-    def mend_source(self) -> str:
-        """What to do about a compile error, by whose file it is in."""
+    def fix_source(self) -> str:
+        """Return what to do about a compile error, which depends on whose file it is in."""
         path = self._line.partition("error")[0]
         if _SYSTEM.search(path):
             return (

@@ -7,20 +7,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from enum import IntEnum
 from functools import cache
-from itertools import starmap
+from itertools import islice, starmap
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, cast
 
-from felloe.diagnose.course import last_success
-from felloe.diagnose.last_resort import kind_of_error
 from felloe.diagnose.logs import Window, windows
-from felloe.diagnose.matching import Cause, cause_at, fits, is_possible, is_warning, own_matches
+from felloe.diagnose.matching import Cause, cause_at, fits, is_possible, is_warning, last_success, own_matches
 from felloe.diagnose.phrases import Match, Phrase, phrases
-from felloe.diagnose.rules import load_rules
+from felloe.diagnose.rules import Rule, load_rules
 from felloe.diagnose.sieve import Sieve
 from felloe.errors import UsageError
 
 _LAST_WINDOWS = 3  # An error that ended a build stands near the end of its log.
+_TRIES = 50  # For each phrase of a kind, so that a log of nothing but errors stays quick.
 
 
 class _Doubt(IntEnum):
@@ -40,7 +39,7 @@ class _Clue(NamedTuple):
 
 
 class _Sighting(NamedTuple):
-    """Sorts likeliest first: what is certain before what is hinted, then what came first."""
+    """A rule's first match. They sort likeliest first: the certain before the hinted, then by line."""
 
     doubt: _Doubt
     line: int
@@ -50,7 +49,7 @@ class _Sighting(NamedTuple):
 
 
 def explain_file(path: Path) -> list[Cause]:
-    """The causes that a log shows, likeliest first."""
+    """Return the causes that a log shows, likeliest first."""
     try:
         with path.open("rb") as file:
             is_gzip = file.peek(3).startswith(b"\x1f\x8b\x08")
@@ -84,10 +83,10 @@ def explain_stream(stream: BinaryIO) -> list[Cause]:
 
 
 def _verdict(sightings: list[_Sighting], ending: Sequence[Window]) -> list[Cause]:
-    """What the log states comes before what is guessed, even if that is only the kind of its error."""
+    """Rank the causes. Guesses count only if there is no other, and follow the kind of the error."""
     if firm := [sighting for sighting in sightings if sighting.doubt < _Doubt.GUESS]:
         return _ranked(firm)
-    kind = kind_of_error(ending)
+    kind = _kind_of_error(ending)
     return kind + [guess for guess in _ranked(sightings) if not kind or guess.id != kind[0].id]
 
 
@@ -102,13 +101,13 @@ def _index() -> tuple[Sieve, dict[bytes, list[_Clue]]]:
 
 
 def _clues_in(window: Window) -> list[_Clue]:
-    """One pass over the window rules out nearly every phrase."""
+    """Return the phrases that the window may hold. One pass over it rules out nearly all."""
     sieve, clues = _index()
     return [clue for anchor in sorted(sieve.found_in(window.squeezed)) for clue in clues[anchor]]
 
 
 def _lapses(rule: int, doubt: _Doubt) -> bool:
-    """Whether a later success withdraws it. A build that probes for a header survives its absence."""
+    """Return whether a later success withdraws a match, as when a build only probed for a header."""
     return bool(doubt) or load_rules()[rule].general
 
 
@@ -128,26 +127,33 @@ def _precedence(match: Match) -> tuple[int, int]:
 def _sighting(number: int, doubt: _Doubt, window: Window, match: Match) -> _Sighting:
     cause = cause_at(load_rules()[number], window, match)
     if doubt is _Doubt.GUESS:
-        cause = replace(cause, message=f"A guess: {cause.message}")
+        cause = replace(cause, message=f"A guess: {cause.message}", guess=True)
     return _Sighting(doubt, cause.line, number, window.locate(match.span.stop - 1)[0], cause)
 
 
 def _most_specific(sightings: list[_Sighting]) -> list[_Sighting]:
-    """Less the general rules' readings of lines that another rule knows, which takes over their certainty."""
+    """Drop a general rule's match on a line that another rule knows, which takes over its certainty."""
     rules = load_rules()
-    general = [one for one in sightings if rules[one.rule].general]
-    known = [one for one in sightings if not rules[one.rule].general and one.doubt < _Doubt.GUESS]
-    kept = [one for one in sightings if one not in known and not (one in general and _beside(one, known))]
-    kept += [one._replace(doubt=min(other.doubt for other in [one, *_beside(one, general)])) for one in known]
-    return sorted(kept, key=lambda one: one[:3])
+    general = [seen for seen in sightings if rules[seen.rule].general]
+    known = [seen for seen in sightings if not rules[seen.rule].general and seen.doubt < _Doubt.GUESS]
+    kept = [
+        seen
+        for seen in sightings
+        if seen not in known and not (seen in general and _overlapping(seen, known))
+    ]
+    kept += [
+        seen._replace(doubt=min(other.doubt for other in [seen, *_overlapping(seen, general)]))
+        for seen in known
+    ]
+    return sorted(kept, key=lambda seen: seen[:3])
 
 
-def _beside(one: _Sighting, others: list[_Sighting]) -> list[_Sighting]:
-    return [other for other in others if other.line <= one.last_line and one.line <= other.last_line]
+def _overlapping(seen: _Sighting, others: list[_Sighting]) -> list[_Sighting]:
+    return [other for other in others if other.line <= seen.last_line and seen.line <= other.last_line]
 
 
 def _ranked(sightings: list[_Sighting]) -> list[Cause]:
-    """One entry a cause. A cause moves ahead of those that it explains."""
+    """Return each cause once, ahead of those that are its symptoms."""
     causes: list[Cause] = []
     for sighting in sightings:
         rule, ids = load_rules()[sighting.rule], [cause.id for cause in causes]
@@ -155,3 +161,35 @@ def _ranked(sightings: list[_Sighting]) -> list[Cause]:
             place = min((ids.index(symptom) for symptom in rule.explains if symptom in ids), default=len(ids))
             causes.insert(place, sighting.cause)
     return causes
+
+
+def _kind_of_error(ending: Sequence[Window]) -> list[Cause]:
+    """Name the kind of the first error by the rules in kinds/. The later errors usually follow from it."""
+    unsettled: list[tuple[Window, int]] = []
+    for window in (window for window in ending if window.squeezed):
+        succeeded = last_success(window)
+        if succeeded >= 0:
+            unsettled.clear()
+        unsettled.append((window, max(window.own.start, succeeded)))
+    # A hint is a tool's report that another tool failed, whose own error says more.
+    for hinted in (False, True):
+        for window, start in unsettled:
+            if found := min(_errors(window, start, hinted), key=lambda error: error[0], default=None):
+                return [cause_at(found[1], window, found[2])]
+    return []
+
+
+def _errors(window: Window, start: int, hinted: bool) -> Iterator[tuple[int, Rule, Match]]:
+    """Yield each phrase's first error, with where its line starts, in the order of the rules."""
+    for rule in load_rules("kinds"):
+        present = [
+            phrase
+            for phrase in phrases(rule.hints if hinted else rule.says)
+            if phrase.anchor in window.squeezed
+        ]
+        if present and is_possible(rule, window):
+            for phrase in present:
+                for match in islice(own_matches(phrase, window, start), _TRIES):
+                    if not is_warning(window, match.span) and fits(rule, window, match.span):
+                        yield window.line_around(match.span.start).start, rule, match
+                        break

@@ -12,6 +12,7 @@ from typing import BinaryIO
 
 from charset_normalizer import from_bytes
 
+from felloe.execution.logs import Heading
 from felloe.wheels.binary.reader import is_binary
 
 BLOCK = 256 * 1024
@@ -56,6 +57,8 @@ class Window:
     squeezed: bytes
     own: range
     first_line: int
+    # What the log's first line says, if felloe wrote it.
+    heading: Heading | None = None
 
     @cached_property
     def _lines(self) -> list[bytes]:
@@ -97,6 +100,7 @@ def windows(stream: BinaryIO) -> Iterator[Window]:
     pieces = map(_plain, _whole_lines(_as_utf8(stream)))
     before, line = b"", 1
     body = next(pieces, b"")
+    heading = Heading.parse(body[:_OVERLAP].decode(errors="replace"))
     for following in chain(pieces, [b""]):
         after = following[:_OVERLAP]
         left, middle = squeeze(before), squeeze(body)
@@ -105,6 +109,7 @@ def windows(stream: BinaryIO) -> Iterator[Window]:
             squeezed=left + middle + squeeze(after),
             own=range(len(left), len(left) + len(middle)),
             first_line=line - before.count(b"\n"),
+            heading=heading,
         )
         line += body.count(b"\n")
         before, body = body[-_OVERLAP:], following

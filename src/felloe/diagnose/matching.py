@@ -1,14 +1,17 @@
 """Whether a rule fits a place in a log, and the cause that it then gives."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import takewhile
 
-from felloe.diagnose.course import was_survived
+from felloe.diagnose.advice import advise
 from felloe.diagnose.evidence import Evidence
 from felloe.diagnose.logs import Window
-from felloe.diagnose.phrases import Match, Phrase, first_match
+from felloe.diagnose.phrases import Match, Phrase, first_match, phrases
+from felloe.diagnose.remedies import Remedy
 from felloe.diagnose.rules import Rule
 
 _SCREENFUL = 2500
@@ -18,6 +21,20 @@ _PROBE = re.compile(
     rb"(?:_configtest|conftest|flagcheck|build/test\d+|distutils/checks/\w+|(?:cmaketmp|trycompile-\w+)/\w+)"
     rb"\.(?:c|cpp|cxx|o)[:(]"
 )
+_SUCCESS = ("Build completed successfully", "Successfully {installed|built}", "Installed # package")
+_PARTIAL_SUCCESS = ("Successfully built ...Failed to build",)
+_STOPPED = (
+    "{error: command|CompileError:|LinkError:|CalledProcessError:|Traceback (most recent call}",
+    "{Failed building wheel|Failed to build|did not run successfully|Command errored out|[end of output]}",
+    "{Configuring incomplete|ninja: build stopped|] Error #|. Stop.|^FAILED:|^fatal:|configure: error:}",
+    "{A full log can be found|could not compile|Build did NOT complete|failed with error code}",
+)
+_CONFIGURED = ("{-- Configuring done|Build targets in project:|config.status: creating}",)
+_STARTED = ("{building '...' extension|-- The C compiler identification|Cloning into '}",)
+# scikit-build configures a trial project with one generator after another, until one works.
+_TRIAL = ("-- Trying '...' generator",)
+_TRIAL_PASSED = ("' generator - success",)
+_LAST_WORDS = re.compile(rb"(?:[\w.]*(?:error|exception)|fatal):|cmakeerror")
 
 
 @dataclass(frozen=True)
@@ -29,19 +46,24 @@ class Cause:
     text: str
     message: str
     fix: str
+    # Alternatives, the best first. `fix` has them in words.
+    remedies: tuple[Remedy, ...] = ()
+    guess: bool = False  # The log only has a weak clue to it.
 
 
 def is_possible(rule: Rule, window: Window) -> bool:
+    """Return whether the window has what the rule needs nearby, which is quicker to tell than `fits`."""
     return not rule.near or first_match(rule.near, window, range(len(window.squeezed))) is not None
 
 
 def own_matches(phrase: Phrase, window: Window, start: int) -> Iterator[Match]:
+    """Yield a phrase's matches from an offset on, but for those that belong to the next window."""
     found = phrase.find(window, range(start, len(window.squeezed)))
     return takewhile(lambda match: match.span.start in window.own, found)
 
 
 def is_warning(window: Window, span: range) -> bool:
-    """The last label before the words decides, because a pasted log may have lost its line ends."""
+    """Return whether the words are a warning's. The last label decides, as a paste may lack line ends."""
     line = window.line_around(span.start)
     labels = _SEVERITY.findall(
         window.squeezed[max(line.start, span.start - _SCREENFUL) : min(line.stop, span.stop)]
@@ -50,6 +72,7 @@ def is_warning(window: Window, span: range) -> bool:
 
 
 def fits(rule: Rule, window: Window, span: range) -> bool:
+    """Return whether a match meets the rule's conditions, and is an error that stopped the build."""
     around = _around(span)
     first, last = window.line_around(span.start), window.line_around(span.stop - 1)
     lines = range(max(first.start, around.start), min(last.stop, around.stop))
@@ -60,7 +83,7 @@ def fits(rule: Rule, window: Window, span: range) -> bool:
         and (not rule.near or first_match(rule.near, window, around) is not None)
         and not first_match(rule.unless_near, window, around)
         and not first_match(rule.unless_then, window, range(span.stop, len(window.squeezed)))
-        and not was_survived(window, span)
+        and not _was_survived(window, span)
     )
 
 
@@ -70,10 +93,48 @@ def cause_at(rule: Rule, window: Window, match: Match) -> Cause:
         for written in rule.details:
             if detail := first_match((written,), window, within):
                 names = detail.names | names
-    log = Evidence(window, match.span, around)
+    advice = advise(rule, names, Evidence(window, match.span, around))
     line, text = window.locate(match.span.start)
-    return Cause(rule.id, line, text, log.render(rule.message, names), log.render(rule.fix, names))
+    return Cause(rule.id, line, text, advice.message, advice.fix, advice.remedies)
 
 
 def _around(span: range) -> range:
     return range(span.start - _SCREENFUL, span.stop + _SCREENFUL)
+
+
+def last_success(window: Window) -> int:
+    """Return where the window last says that a build or install succeeded, or else -1."""
+    starts = set(_places(window, _SUCCESS)) - set(_places(window, _PARTIAL_SUCCESS))
+    return max((start for start in starts if start in window.own), default=-1)
+
+
+def _was_survived(window: Window, span: range) -> bool:
+    """Return whether the build reached another stage before anything reported a failure."""
+    end = len(window.squeezed)
+
+    def following(written: tuple[str, ...]) -> int:
+        places = _places(window, written)
+        index = bisect_left(places, span.stop)
+        return places[index] if index < len(places) else end
+
+    if following(_TRIAL_PASSED) < end and _is_in_a_trial(window, span.start):
+        return True
+    went_on = following(_CONFIGURED)
+    # Python's buffered output may follow its last words, and CMake goes on a little after an error.
+    if not _LAST_WORDS.match(window.squeezed, window.line_around(span.start).start):
+        went_on = min(went_on, following(_STARTED))
+    return went_on < end and went_on < following(_STOPPED)
+
+
+def _is_in_a_trial(window: Window, offset: int) -> bool:
+    def latest(written: tuple[str, ...]) -> int:
+        return max((place for place in _places(window, written) if place < offset), default=-1)
+
+    return latest(_TRIAL) > latest(_TRIAL_PASSED)
+
+
+@lru_cache(maxsize=8)  # One window's, so that memory does not grow with the log.
+def _places(window: Window, written: tuple[str, ...]) -> list[int]:
+    everywhere = range(len(window.squeezed))
+    present = (phrase for phrase in phrases(written) if phrase.anchor in window.squeezed)
+    return sorted(match.span.start for phrase in present for match in phrase.find(window, everywhere))

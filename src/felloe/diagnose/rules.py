@@ -6,13 +6,18 @@ from importlib import resources
 
 import msgspec
 
+_ADVICE_KEYS = ("message", "remedies", "by_hand", "in_recipe", "fix")
+
 
 class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """A cause may have several rules, each with its message and fix. The first that fits a line wins."""
+    """How to recognise a cause, and what to advise. Of a cause's rules, the first that fits a line wins."""
 
     id: str
-    message: str = ""  # Left out, the message and the fix are those of the rule before.
-    fix: str = ""
+    message: str = ""  # Left out, this and the next four are those of the rule before.
+    remedies: tuple[str, ...] = ()  # Expressions. Any one of them may cure it, and the best comes first.
+    by_hand: str = ""  # Further advice where felloe did not run the build,
+    in_recipe: str = ""  # where it did,
+    fix: str = ""  # and in both cases.
     says: tuple[str, ...] = ()  # Any of these, outside a warning, shows the cause.
     hints: tuple[str, ...] = ()  # These suggest it, unless the log goes on to succeed.
     guesses: tuple[str, ...] = ()  # As hints, but given only if no other cause is, and after the kind.
@@ -39,6 +44,6 @@ def load_rules(folder: str = "causes") -> tuple[Rule, ...]:
     for file in sorted((resources.files(__package__) / folder).iterdir(), key=lambda file: file.name):
         if file.name.endswith(".toml"):
             for rule in msgspec.convert(tomllib.loads(file.read_text("utf-8")), _RuleFile).rule:
-                told = rule if rule.message else rules[-1]
-                rules.append(msgspec.structs.replace(rule, message=told.message, fix=told.fix))
+                advice = {key: getattr(rule if rule.message else rules[-1], key) for key in _ADVICE_KEYS}
+                rules.append(msgspec.structs.replace(rule, **advice))
     return tuple(rules)

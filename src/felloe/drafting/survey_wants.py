@@ -8,7 +8,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from felloe.diagnose.advice import supplier_of
+from felloe.diagnose.suppliers import supplier_of
 from felloe.drafting.survey import ProjectSurvey
 from felloe.python.requirements import NEED_RUST
 from felloe.system.syntax import Script, text_in

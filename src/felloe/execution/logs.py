@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
+from felloe import __version__
 from felloe.errors import FelloeError
 from felloe.system.redact import redact
 
@@ -16,16 +18,35 @@ class CommandFailed(FelloeError):
         self.tail = [redact(line) for line in tail]
 
 
-class Log:
-    """A build's log. Without a path it keeps nothing."""
+@dataclass(frozen=True)
+class Heading:
+    """The first line of a build's log. By it, `explain` knows to give its advice as lines of a recipe."""
 
-    def __init__(self, path: Path | None = None) -> None:
-        self.path = path
+    bazel: bool
+    own_compiler: bool
+
+    def __str__(self) -> str:
+        compiler = "felloe" if self.own_compiler else "system"
+        return f"# felloe={__version__} builder={'bazel' if self.bazel else 'backend'} compiler={compiler}"
+
+    @classmethod
+    def parse(cls, text: str) -> "Heading | None":
+        found = re.search(r"# felloe=\S+ builder=(\w+) compiler=(\w+)", text)
+        return cls(found[1] == "bazel", found[2] == "felloe") if found else None
+
+
+class Log:
+    """A build's log. Without a path it keeps nothing, and its file is made by the first write."""
+
+    def __init__(self, path: Path | None = None, heading: Heading | None = None) -> None:
+        self.path, self._heading = path, heading
 
     def write(self, text: str) -> None:
         if self.path:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             with self.path.open("a", encoding="utf-8", errors="replace") as file:
+                if self._heading and not file.tell():
+                    file.write(f"{self._heading}\n")
                 file.write(redact(text) + "\n")
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from felloe.builders.base import BuilderOptions
 from felloe.execution.executor import SYSTEM_PATH
-from felloe.execution.logs import Log
+from felloe.execution.logs import Heading, Log
 from felloe.host.machine import Host
 from felloe.recipe.rendering import Machine
 from felloe.system.report import Reporter
@@ -38,9 +38,13 @@ class Job:
     log: Log
 
     @classmethod
-    def start(cls, name: str, host: Host, fetcher: Fetcher, jobs: int) -> "Job":
+    def start(
+        cls, name: str, host: Host, fetcher: Fetcher, jobs: int, heading: Heading | None = None
+    ) -> "Job":
         stamp = f"{time.strftime('%Y%m%d-%H%M%S')}-{time.time_ns() % 10**6:06}"
-        return cls(name, host, fetcher, jobs, Log(fetcher.cache.area("logs") / f"{name}-{stamp}.log"))
+        return cls(
+            name, host, fetcher, jobs, Log(fetcher.cache.area("logs") / f"{name}-{stamp}.log", heading)
+        )
 
     @property
     def work(self) -> Path:

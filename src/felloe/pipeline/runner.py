@@ -10,6 +10,7 @@ from typing import Literal, TypeVar
 
 from felloe.builders.base import BuildProgram
 from felloe.errors import FelloeError
+from felloe.execution.logs import Heading
 from felloe.host.machine import Host
 from felloe.pipeline.artifact import ArtifactFile
 from felloe.pipeline.build_number import numbered
@@ -88,7 +89,8 @@ class CellRunner:
         identity = digest([cell.release.version, cell.parameters, cell.python, cell.platform])
         name = "-".join(filter(None, (plan.spec.name, identity[:10], variant)))
         self.plan, self.options = plan, options
-        self.job = Job.start(name, host, fetcher, options.jobs or default_jobs(plan, host))
+        heading = Heading(bazel=plan.spec.bazel is not None, own_compiler=bool(plan.builder.toolchains))
+        self.job = Job.start(name, host, fetcher, options.jobs or default_jobs(plan, host), heading)
         self.steps: list[StepRecord] = []
         self.proven: ArtifactFile | None = None
         self._build_program, self._products = build_program, products

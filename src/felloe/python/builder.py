@@ -12,7 +12,7 @@ from felloe.builders.base import BuilderOptions, BuildProgram, Gathered, Remarks
 from felloe.builders.workspace import Workspace
 from felloe.errors import FelloeError
 from felloe.execution.logs import CommandFailed
-from felloe.findings import OWN_TOOLCHAIN, Finding
+from felloe.findings import Finding
 from felloe.python.compilation import Compilation
 from felloe.python.pep517 import BACKEND_FILES, Pep517Builder, Settings
 from felloe.python.requirements import FurtherRequirements, refuse_cross_rust
@@ -117,7 +117,6 @@ class BackendBuilder(Pep517Builder):
         artifact = super().run(workspace)
         tried = self.compilation and workspace.drivers.noted("compiled")
         if (tried if self.native is None else self.native) and not _holds_binaries(artifact):
-            self._mark_log(workspace)
             failure = CommandFailed(
                 f"{artifact.name} holds no native code: the project fell back to pure Python.", self.output
             )
@@ -147,7 +146,6 @@ class BackendBuilder(Pep517Builder):
                 [*launcher, *words], online=self.online, cwd=cwd, env=env, on_line=self.output.append
             )
         except CommandFailed as failure:
-            self._mark_log(workspace)
             if block and (refused := block.refused(failure.tail)):
                 raise _refused(refused, failure) from None
             if block:
@@ -181,10 +179,6 @@ class BackendBuilder(Pep517Builder):
                 raise
         else:
             yield lines
-
-    def _mark_log(self, workspace: Workspace) -> None:
-        if self.compilation:
-            workspace.log.write(OWN_TOOLCHAIN)
 
     def _require_buildable(self, lines: Iterable[str]) -> None:
         if "CARGO_BUILD_TARGET" not in self.build.env:

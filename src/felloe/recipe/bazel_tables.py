@@ -44,6 +44,7 @@ class Bazel(Table, frozen=True, kw_only=True):
     accepts: str = ""
     mode: Literal["bzlmod", "workspace"] | None = None
     bazelrc: str = ""
+    flags: tuple[str, ...] = ()
     workspace_rc: bool = True
     targets: tuple[str, ...] = ()
     downloads: bool = True

@@ -2,13 +2,16 @@
 
 import io
 import re
+from dataclasses import replace
 
 from jinja2 import Undefined
 
+from felloe.diagnose.advice import advise
 from felloe.diagnose.evidence import Evidence
 from felloe.diagnose.logs import windows
 from felloe.diagnose.phrases import phrases
 from felloe.diagnose.rules import load_rules
+from felloe.execution.logs import Heading
 
 
 def test_every_phrase_matches_its_own_words_and_fills_its_templates(monkeypatch):
@@ -26,6 +29,9 @@ def test_every_phrase_matches_its_own_words_and_fills_its_templates(monkeypatch)
             everywhere = range(len(window.squeezed))
             match = next(phrase.find(window, everywhere), None)
             assert match, (rule.id, phrase.words)
-            advice = Evidence(window, match.span, everywhere)
-            assert advice.render(rule.message, match.names)
-            assert advice.render(rule.fix, match.names)
+            for heading in (None, Heading(False, own_compiler=True), Heading(True, own_compiler=True)):
+                log = Evidence(replace(window, heading=heading), match.span, everywhere)
+                advice = advise(rule, match.names, log)
+                assert advice.message
+                assert advice.fix, (rule.id, phrase.words, heading)
+                assert "Undefined" not in repr(advice.remedies), (rule.id, phrase.words)

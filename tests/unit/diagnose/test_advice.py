@@ -64,7 +64,7 @@ def test_the_system_of_the_log_chooses_the_package_manager():
 
 
 def test_the_build_system_of_the_log_chooses_how_to_pass_a_flag():
-    assert 'CFLAGS="-O2 -Wno-error=unused-variable"' in told(WERROR)
+    assert "CFLAGS='-O2 -DNDEBUG -fno-strict-overflow -Wno-error=unused-variable'" in told(WERROR)
     assert "--host_copt=-Wno-error=unused-variable" in told(f"ERROR: /src/BUILD:1:1: Compiling\n{WERROR}")
 
 

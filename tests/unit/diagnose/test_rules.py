@@ -4,9 +4,9 @@ import re
 from functools import cache
 
 import pytest
-from jinja2 import Environment, meta
+from jinja2 import meta
 
-from felloe.diagnose import advice
+from felloe.diagnose import advice, matching
 from felloe.diagnose.phrases import phrases
 from felloe.diagnose.rules import load_rules
 from felloe.diagnose.sieve import SHORTEST
@@ -36,18 +36,22 @@ FOR_TENSORFLOW = (
 )  # Its plugin and its Keras, whatever the log calls them.
 
 
+def advice_of(rule):
+    return rule.message, rule.remedies, rule.by_hand, rule.in_recipe, rule.fix
+
+
 @cache
 def told():
-    """The causes of every sample, and the templates that they came from."""
-    templates, render = set(), advice.Advice.render
+    """The causes of every sample, and the advice of the rules that they came from."""
+    used = set()
 
-    def recording(self, template, names):
-        templates.add(template)
-        return render(self, template, names)
+    def recording(rule, names, log):
+        used.add(advice_of(rule))
+        return advice.advise(rule, names, log)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(advice.Advice, "render", recording)
-        return [(text, cause) for _, text in SAMPLES for cause in causes(text)], templates
+        patch.setattr(matching, "advise", recording)
+        return [(text, cause) for _, text in SAMPLES for cause in causes(text)], used
 
 
 def test_every_cause_has_a_real_log_or_a_reason():
@@ -56,8 +60,8 @@ def test_every_cause_has_a_real_log_or_a_reason():
 
 
 def test_every_message_and_fix_has_a_sample():
-    _, templates = told()
-    assert [rule.message for rule in RULES if not {rule.message, rule.fix} <= templates] == []
+    _, used = told()
+    assert [rule.message for rule in RULES if advice_of(rule) not in used] == []
 
 
 def test_every_cause_is_documented():
@@ -78,7 +82,7 @@ def test_tensorflow_and_bazel_are_blamed_only_where_the_log_has_them():
 def test_rules_are_well_formed():
     ids = {rule.id for rule in RULES}
     for rule in RULES:
-        assert rule.fix
+        assert rule.fix or rule.remedies
         assert set(rule.explains) <= ids
         clues = phrases(rule.says + rule.hints + rule.guesses)
         for phrase in clues + phrases(
@@ -100,10 +104,10 @@ def test_kinds_use_no_key_that_ranks_causes():
 
 def test_a_template_uses_only_words_that_its_rule_can_name():
     for rule in RULES:
-        if "{" in rule.message + rule.fix:
-            used = meta.find_undeclared_variables(
-                Environment().parse((rule.message + rule.fix).replace("| basename", ""))
-            )
-            kin = [other for other in RULES if other.fix == rule.fix]
+        expressions = "".join(f"{{{{ {source} }}}}" for source in rule.remedies)
+        text = rule.message + expressions + rule.by_hand + rule.in_recipe + rule.fix
+        if "{" in text:
+            used = meta.find_undeclared_variables(advice.environment().parse(text))
+            kin = [other for other in RULES if advice_of(other) == advice_of(rule)]
             written = [words for one in kin for words in one.says + one.hints + one.guesses + one.details]
-            assert used - {"log"} <= set(re.findall(r"%([a-z]+)[%=]", " ".join(written))), rule.id
+            assert used - {"log", "describe"} <= set(re.findall(r"%([a-z]+)[%=]", " ".join(written))), rule.id

@@ -1,0 +1,124 @@
+"""Words a remedy for the person whose build failed: as lines of a recipe, or as commands to run by hand."""
+
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import assert_never
+
+from packaging.requirements import Requirement
+
+from felloe.diagnose.remedies import (
+    AddBazelFlags,
+    AddBuildRequirement,
+    AddCompilerFlags,
+    AddLibrary,
+    AddProgram,
+    Remedy,
+    SetRecipeKey,
+    SetVariable,
+)
+from felloe.diagnose.suppliers import stem_of, supplier_of
+from felloe.recipe.toml_text import toml_value
+
+
+@dataclass(frozen=True)
+class UnknownPackage:
+    """A header, library or program of no known conda-forge package. It can be worded, but not applied."""
+
+    name: str
+    # What to search a distribution's packages for.
+    file: str
+    is_program: bool
+
+
+@dataclass(frozen=True)
+class BuildContext:
+    """Who ran a build and with what, which decides the terms of its advice."""
+
+    by_felloe: bool = False
+    # Whether felloe supplied the compiler, which then sees none of the machine's libraries.
+    own_compiler: bool = False
+    bazel: bool = False
+    # The rest are for builds by hand. `package` is what the installer was asked for.
+    uv: bool = False
+    package_manager: str = "apt"
+    package: str = "PACKAGE"
+
+
+def describe(remedy: Remedy | UnknownPackage, context: BuildContext) -> str:
+    """Return what to type or write to follow a remedy."""
+    match remedy:
+        case AddLibrary() if context.own_compiler:
+            line = _in_recipe("libraries", {"conda": remedy.conda})
+            return (
+                f"{line}\nBazel has to be told its folder, {{{{ paths.libraries }}}}."
+                if context.bazel
+                else line
+            )
+        case AddProgram() if context.by_felloe:
+            return _in_recipe("tools", {"conda": remedy.conda})
+        case AddLibrary() | AddProgram():
+            return _system_package(remedy.name, remedy.name, context)
+        case UnknownPackage() if context.own_compiler:
+            table = "tools" if remedy.is_program else "libraries"
+            return f"In the recipe, add the conda-forge package that has {remedy.name} to {table}.conda."
+        case UnknownPackage():
+            return _system_package(remedy.name, remedy.file, context)
+        case AddBuildRequirement():
+            return _build_requirement(remedy.requirement, context)
+        case AddCompilerFlags():
+            for_bazel = remedy.for_bazel() if context.bazel else None
+            return describe(for_bazel, context) if for_bazel else _variables(remedy.variables({}), context)
+        case SetVariable():
+            return _variables({remedy.name: remedy.value}, context)
+        case AddBazelFlags() if context.by_felloe and context.bazel:
+            return _in_recipe("bazel", {"flags": remedy.flags})
+        case AddBazelFlags():
+            return f"Add to .bazelrc: build {' '.join(remedy.flags)}"
+        case SetRecipeKey():
+            recipe = "the recipe" if context.by_felloe else "a felloe recipe"
+            return f"In {recipe}, under [{remedy.table}], set: {remedy.key} = {toml_value(remedy.value)}"
+        case _:
+            assert_never(remedy)
+
+
+def _in_recipe(table: str, keys: Mapping[str, object]) -> str:
+    return "\n".join(
+        f"In the recipe, under [{table}], add: {key} = {toml_value(value)}" for key, value in keys.items()
+    )
+
+
+def _variables(variables: Mapping[str, str], context: BuildContext) -> str:
+    if context.by_felloe:  # It passes on none of the user's variables.
+        return _in_recipe("build.env", variables)
+    settings = (f"{name}={shlex.quote(value)}" for name, value in variables.items())
+    return f"Build again after: export {' '.join(settings)}"
+
+
+def _build_requirement(line: str, context: BuildContext) -> str:
+    bounds = Requirement(line).specifier
+    if context.by_felloe:
+        caveat = "\nTake out any bound there that contradicts it." if bounds else ""
+        return _in_recipe("build", {"requires": [line]}) + caveat
+    pip = "uv pip" if context.uv else "python -m pip"
+    if not any(bound.operator.startswith("<") for bound in bounds):
+        return f"{pip} install {'' if bounds else '--upgrade '}{shlex.quote(line)}"
+    # An isolated build installs the newest release for itself, so only a constraint holds it back.
+    install = f"{pip} install --build-constraint build.txt {context.package} (pip 25.3 or later)"
+    if context.uv:
+        install = f"{pip} install --build-constraints build.txt {context.package}"
+    return f"echo {shlex.quote(line)} > build.txt, then: {install}"
+
+
+def _system_package(name: str, file: str, context: BuildContext) -> str:
+    supplier = supplier_of(name)
+    if context.package_manager == "vcpkg":
+        return f"Install {name}, such as from conda-forge or vcpkg, where the build can find it."
+    if context.package_manager == "brew":
+        if supplier and supplier.brew:
+            return f"brew install {supplier.brew}"
+        return f"Find its package with: brew search {stem_of(name.partition('/')[0]) or name}"
+    if supplier:
+        fedora = f"\nFedora and RHEL: sudo dnf install {supplier.dnf}" if supplier.dnf else ""
+        return f"Debian and Ubuntu: sudo apt install {supplier.apt}{fedora}"
+    return f"Find its package with: apt-file search {file}, or dnf provides '*/{file}'"
