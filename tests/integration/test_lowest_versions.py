@@ -47,9 +47,16 @@ def lowest_python(tmp_path_factory, test_cache):
     uv = [find_uv_bin(), "--no-config"]
     run(*uv, "venv", "--python", sys.executable, python.parents[1], env=env)
     install = [*uv, "pip", "install", "--python", python]
-    run(*install, "--resolution=lowest-direct", "--only-binary=:all:", *map(str, DEPENDENCIES), env=env)
-    # uv keeps what is installed, unless a test tool needs more. The first test would show that.
     run(*install, "--editable", ROOT, "--group", "dev", env=env)
+    # Afterwards, so that no test tool's requirement holds a dependency above its floor.
+    run(
+        *install,
+        "--upgrade",
+        "--resolution=lowest-direct",
+        "--only-binary=:all:",
+        *map(str, DEPENDENCIES),
+        env=env,
+    )
     return python
 
 
