@@ -26,13 +26,13 @@ class Heading:
     own_compiler: bool
 
     def __str__(self) -> str:
-        compiler = "felloe" if self.own_compiler else "system"
-        return f"# felloe={__version__} builder={'bazel' if self.bazel else 'backend'} compiler={compiler}"
+        bazel, compiler = "yes" if self.bazel else "no", "felloe" if self.own_compiler else "system"
+        return f"# felloe={__version__} bazel={bazel} compiler={compiler}"
 
     @classmethod
     def parse(cls, text: str) -> "Heading | None":
-        found = re.search(r"# felloe=\S+ builder=(\w+) compiler=(\w+)", text)
-        return cls(found[1] == "bazel", found[2] == "felloe") if found else None
+        found = re.search(r"# felloe=\S+ bazel=(\w+) compiler=(\w+)", text)
+        return cls(found[1] == "yes", found[2] == "felloe") if found else None
 
 
 class Log:

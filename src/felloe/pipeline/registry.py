@@ -9,11 +9,15 @@ from felloe.python.builder import BackendBuilder
 from felloe.recipe.model import Recipe
 
 # A recipe that compiles Bazel has no [bazel] table, and yet uses the stubs and leaves profiles to count.
-__all__ = ["ROUTES", "STUBS", "Compiles", "builder_for", "count_compiles", "uses_every_core"]
+__all__ = ["ROUTES", "STUBS", "Compiles", "builder_for", "count_compiles", "uses_bazel", "uses_every_core"]
 
 
 def builder_for(recipe: Recipe) -> type[Builder]:
     return BazelBuilder if recipe.bazel else BackendBuilder
+
+
+def uses_bazel(recipe: Recipe) -> bool:
+    return recipe.bazel is not None
 
 
 def uses_every_core(recipe: Recipe) -> bool:

@@ -20,6 +20,7 @@ from felloe.pipeline.needs import Resolved, build_no_program, needs_of, resolve
 from felloe.pipeline.plan import Plan
 from felloe.pipeline.preflight import default_jobs, require_machine
 from felloe.pipeline.products import Product
+from felloe.pipeline.registry import uses_bazel
 from felloe.pipeline.steps import build, patch, publish, repair, verify
 from felloe.pipeline.steps.build import Prepared
 from felloe.pipeline.steps.fetch import fetch_sources
@@ -89,7 +90,7 @@ class CellRunner:
         identity = digest([cell.release.version, cell.parameters, cell.python, cell.platform])
         name = "-".join(filter(None, (plan.spec.name, identity[:10], variant)))
         self.plan, self.options = plan, options
-        heading = Heading(bazel=plan.spec.bazel is not None, own_compiler=bool(plan.builder.toolchains))
+        heading = Heading(bazel=uses_bazel(plan.spec), own_compiler=bool(plan.builder.toolchains))
         self.job = Job.start(name, host, fetcher, options.jobs or default_jobs(plan, host), heading)
         self.steps: list[StepRecord] = []
         self.proven: ArtifactFile | None = None
