@@ -56,8 +56,7 @@ def holds(condition: Condition, cell: Cell) -> bool:
     verdicts = [
         not condition.release or version_matches(cell.release.version, condition.release),
         not condition.python or version_matches(cell.python, condition.python),
-        condition.os in (None, cell.platform.os),
-        condition.arch is None or (condition.arch != "x86_64") == cell.platform.is_arm,
+        cell.platform.matches(condition.os, condition.arch),
         not condition.platform or str(cell.platform) in condition.platform,
         condition.cross in (None, cell.cross),
         *(version_matches(cell.parameters[name], wanted) for name, wanted in condition.parameters.items()),

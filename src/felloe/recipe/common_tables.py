@@ -1,13 +1,14 @@
 """The tables that every part of a recipe is made of. `model` gives them too."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 import msgspec
 from msgspec import Meta, field
 
+from felloe.targets import ArchName, PlatformName, SystemName
+
 Name = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$")]
 Variable = Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_]*$")]
-PlatformName = Literal["linux-x86_64", "linux-aarch64", "macos-arm64", "macos-x86_64"]
 
 
 class Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
@@ -19,8 +20,8 @@ class Condition(Table, frozen=True, kw_only=True):
 
     release: str = ""
     python: str = ""
-    os: Literal["linux", "macos"] | None = None
-    arch: Literal["x86_64", "arm64", "aarch64"] | None = None
+    os: SystemName | None = None
+    arch: ArchName | None = None
     platform: tuple[PlatformName, ...] = ()
     cross: bool | None = None
     parameters: dict[Variable, str] = field(default_factory=dict)

@@ -12,7 +12,7 @@ from felloe.recipe.proofs import OwnRecords, Record, published_records, stronges
 from felloe.recipe.rendering import declared_proof
 from felloe.store.cache import Cache
 from felloe.system.redact import redact
-from felloe.targets import LINUX_X86_64, PLATFORMS
+from felloe.targets import CROSS_HOST, PLATFORMS
 
 
 @dataclass(frozen=True)
@@ -103,5 +103,5 @@ def _chosen(loaded: LoadedRecipe, cell: Cell, record: Record | None) -> dict[str
 
 def _declared(loaded: LoadedRecipe, cell: Cell) -> Proof:
     """What `[[proof]]` says of the native build or, if that has not run, of the one from x86_64 Linux."""
-    proofs = [declared_proof(loaded, replace(cell, host=host)) for host in (cell.platform, LINUX_X86_64)]
+    proofs = [declared_proof(loaded, replace(cell, host=host)) for host in (cell.platform, CROSS_HOST)]
     return next((proof for proof in proofs if proof.level != "not run"), proofs[0])

@@ -11,7 +11,7 @@ from felloe.recipe.cell import Cell
 from felloe.recipe.loader import LoadedRecipe
 from felloe.recipe.model import Parameter, Recipe, Release
 from felloe.recipe.rendering import listed_for, ruled_out
-from felloe.targets import LINUX_X86_64, PLATFORMS, Target, parse_platform
+from felloe.targets import CROSS_HOST, PLATFORMS, Target, parse_platform
 from felloe.versions import is_free_threaded, version_matches, version_order
 
 
@@ -127,7 +127,7 @@ def every_cell(loaded: LoadedRecipe) -> list[Cell]:
     request = replace(request, parameters={**open_ended, **request.parameters})
     cells: list[Cell] = []
     for native in ("always", "if-needed"):
-        found = expand(loaded, request, Host(LINUX_X86_64), native=native).cells
+        found = expand(loaded, request, Host(CROSS_HOST), native=native).cells
         cells += [cell for cell in found if native == "always" or cell.cross]
     # A release that shares its selector with a later one is reached only by --release.
     for release in recipe.releases:

@@ -8,9 +8,10 @@ from msgspec import Meta, field
 from felloe.recipe.bazel_tables import Bazel
 from felloe.recipe.common_tables import Condition as Condition
 from felloe.recipe.common_tables import Location as Location
-from felloe.recipe.common_tables import Name, PlatformName, Variable
+from felloe.recipe.common_tables import Name, Variable
 from felloe.recipe.common_tables import PatchUse as PatchUse
 from felloe.recipe.common_tables import Table as Table
+from felloe.targets import PlatformName
 
 SCHEMA = 3
 

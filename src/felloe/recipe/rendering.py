@@ -76,7 +76,7 @@ class Renderer:
             "python": self._python(),
             "cross": cell.cross,
             **{
-                key: Names(str(platform), os=platform.os, arch=platform.arch, cpu=platform.bazel_cpu)
+                key: Names(str(platform), **platform.template_names())
                 for key, platform in (("platform", cell.platform), ("host", cell.host))
             },
         }

@@ -3,6 +3,7 @@
 import platform
 import re
 import sys
+from typing import Literal
 
 from felloe.errors import MissingError, UsageError, suggest
 from felloe.targets.base import SystemVersion as SystemVersion
@@ -15,6 +16,13 @@ LINUX_AARCH64 = Linux("aarch64")
 MACOS_ARM64 = MacOS("arm64")
 MACOS_X86_64 = MacOS("x86_64")
 PLATFORMS: tuple[Target, ...] = (LINUX_X86_64, LINUX_AARCH64, MACOS_ARM64, MACOS_X86_64)
+# The machine that can build for all of them.
+CROSS_HOST = LINUX_X86_64
+
+# What a recipe may call a platform, a system and a CPU.
+PlatformName = Literal["linux-x86_64", "linux-aarch64", "macos-arm64", "macos-x86_64"]
+SystemName = Literal["linux", "macos"]
+ArchName = Literal["x86_64", "arm64", "aarch64"]
 
 _SYSTEMS = {
     **dict.fromkeys(("linux", "manylinux"), Linux.os),

@@ -10,6 +10,7 @@ from felloe.versions import python_number
 # A release of what decides whether a wheel loads: (2, 28) of glibc, or (14, 0) of macOS.
 SystemVersion = tuple[int, int]
 SandboxKind = Literal["namespaces", "landlock", "sandbox-exec"]
+_GNU_ARCHES = {"x86_64": "x86_64", "aarch64": "aarch64", "arm64": "aarch64"}
 
 
 @dataclass(frozen=True)
@@ -48,11 +49,19 @@ class Target(ABC):
 
     @property
     def gnu_arch(self) -> str:
-        return {"x86_64": "x86_64", "aarch64": "aarch64", "arm64": "aarch64"}[self.arch]
+        return _GNU_ARCHES[self.arch]
 
     @property
     def is_arm(self) -> bool:
         return self.gnu_arch == "aarch64"
+
+    def matches(self, os: str | None, arch: str | None) -> bool:
+        """Whether it is of the system and CPU that a recipe's condition names. None stands for any."""
+        return os in (None, self.os) and (arch is None or _GNU_ARCHES[arch] == self.gnu_arch)
+
+    def template_names(self) -> dict[str, str]:
+        """The attributes that `platform` and `host` have in a recipe's templates."""
+        return {"os": self.os, "arch": self.arch, "cpu": self.bazel_cpu}
 
     def markers(self, python: str) -> dict[str, str]:
         """The environment that requirements' markers are evaluated in."""
