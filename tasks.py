@@ -9,7 +9,7 @@ from invoke.context import Context
 from invoke.exceptions import Exit
 from invoke.tasks import task
 
-from felloe.cli.invocation import bypass_invokes_parser
+from felloe.cli.invoke_adapter import bypass_invokes_parser
 from felloe.tasks import namespace as commands
 
 ROOT = Path(__file__).parent

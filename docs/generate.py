@@ -3,7 +3,6 @@
 Such a part stands between `<!-- generated: NAME -->` and `<!-- end -->`.
 """
 
-import argparse
 import json
 import re
 from collections.abc import Iterable, Sequence
@@ -15,8 +14,8 @@ import msgspec
 
 from felloe.cli.command import Argument, Command
 from felloe.cli.commands import GROUPS, NAMES, load_command
-from felloe.cli.overview import make_overview_parser
-from felloe.cli.parser import usage_of
+from felloe.cli.help import usage_of
+from felloe.cli.overview import FLAGS
 from felloe.cli.recipe_flags import RecipeCommand
 from felloe.recipe.model import Recipe, TemplateFile
 from felloe.recipe.schema import recipe_schema
@@ -74,10 +73,9 @@ def _shared() -> str:
 
 def _overview() -> str:
     rows = []
-    for action in make_overview_parser()._actions:  # argparse has no public list of them.
-        value = f"[{action.metavar}]" if action.nargs == "?" else action.metavar or ""
-        if action.help != argparse.SUPPRESS:
-            rows.append((f"`{', '.join(action.option_strings)} {value}".rstrip() + "`", action.help or ""))
+    for flag in FLAGS:
+        names = ", ".join(filter(None, (flag.short, flag.flag)))
+        rows.append((f"`{names} {flag.metavar}`" if flag.takes_value else f"`{names}`", flag.help))
     return _table(("In place of a command", "Does"), rows)
 
 

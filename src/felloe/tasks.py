@@ -50,14 +50,18 @@ class _CommandTask(Task[Any]):
     def get_arguments(self, ignore_unknown_help: bool | None = None) -> list[Argument]:
         return [
             Argument(
-                name=it.flag.removeprefix("--"),
-                attr_name=it.name if "_" in it.name else None,  # An alias of itself sends invoke in circles.
-                kind=str if it.required else it.kind,  # To invoke, a positional is one required word.
-                default=None if it.takes_value else False,
-                help=it.help,
-                positional=it.required,
+                name=argument.flag.removeprefix("--"),
+                attr_name=argument.name
+                if "_" in argument.name
+                else None,  # An alias of itself sends invoke in circles.
+                kind=str
+                if argument.required
+                else argument.kind,  # To invoke, a positional is one required word.
+                default=None if argument.takes_value else False,
+                help=argument.help,
+                positional=argument.required,
             )
-            for it in self.command.arguments_for(None)
+            for argument in self.command.arguments_for(None)
         ]
 
 
@@ -74,7 +78,7 @@ def _run(
 
 
 def _flag_words(command: Command, name: str, value: object) -> list[str]:
-    """A keyword as it would be typed, so that it is checked as the command line is."""
+    """Spell a keyword as it would be typed, so that it is checked as the command line is."""
     flag = flag_for(name)
     kind = next((argument.kind for argument in command.arguments if argument.flag == flag), str)
     if kind is bool:

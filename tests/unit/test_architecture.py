@@ -41,5 +41,10 @@ def test_nothing_outside_its_package_compares_with_its_name(nodes, word, home):
         if isinstance(node, ast.Compare | ast.MatchValue)
         and any(isinstance(part, ast.Constant) and word in str(part.value).lower() for part in ast.walk(node))
     }
-    files -= {"cli/completion.py", "store/cache.py", "recipe/document.py", "recipe/upgrade.py"}  # Names.
+    files -= {
+        "cli/commands/completion.py",
+        "store/cache.py",
+        "recipe/document.py",
+        "recipe/upgrade.py",
+    }  # Names.
     assert {file.startswith(home) for file in files} == {True}, files

@@ -48,7 +48,7 @@ def flag_for(name: str) -> str:
 
 
 def argument_for(name: str, annotation: object, help: str | Value) -> Argument:
-    """The flag that a parameter or field of this type stands for."""
+    """Return the flag that a parameter or field of this type stands for."""
     kinds: dict[object, type] = {bool: bool, Sequence[str]: list}
     metavar, text, short = help if isinstance(help, Value) else (name.upper(), help, "")
     return Argument(name, kinds.get(annotation, str), text, metavar, short=short)
@@ -64,21 +64,22 @@ class Command:
         self.positionals = [argument for argument in arguments if argument.positional]
 
     def arguments_for(self, *subjects: str | None) -> Sequence[Argument]:
-        """All its arguments, given the values of its first positional: a recipe brings flags of its own."""
+        """Return the command's arguments, with the flags that the recipes named as `subjects` bring."""
         return self.arguments
 
     def call(self, values: Mapping[str, Any]) -> int:
-        """Run it with the values that the command line gave, by argument name."""
+        """Run the command with the values that the command line gave, by argument name."""
         return self.function(**values)
 
 
 def arguments_of(parameters: Sequence[inspect.Parameter], helps: Mapping[str, str | Value]) -> list[Argument]:
     helps = {"json": "Print one JSON object; progress goes to standard error.", **helps}
     return [
-        argument_for(it.name, it.annotation, helps[it.name])._replace(
-            positional=it.kind is not it.KEYWORD_ONLY, required=it.default is it.empty
+        argument_for(parameter.name, parameter.annotation, helps[parameter.name])._replace(
+            positional=parameter.kind is not parameter.KEYWORD_ONLY,
+            required=parameter.default is parameter.empty,
         )
-        for it in parameters
+        for parameter in parameters
     ]
 
 

@@ -16,13 +16,13 @@ from felloe.errors import FelloeError, from_os_error
 
 
 def spare_the_collector() -> None:
-    """Searching for cycles during the imports, and again at exit, is much of a short command's time."""
+    """Make the garbage collector run less: during imports and at exit, it is much of a command's time."""
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
 
 
 def exit_code_of(action: Callable[[], int], *, as_json: bool) -> int:
-    """The code that the action returns, or else that of the error which ends it, once that is reported."""
+    """Run an action and return its exit code, or else report the error that ends it and return that one's."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -48,7 +48,7 @@ def exit_code_of(action: Callable[[], int], *, as_json: bool) -> int:
 
 @contextmanager
 def _signals_as_interrupts() -> Iterator[None]:
-    """SIGTERM and SIGHUP end a command as Ctrl-C does. A caller's own handlers come back afterwards."""
+    """Let SIGTERM and SIGHUP end a command as Ctrl-C does, and then restore the caller's handlers."""
 
     def interrupt(number: int, frame: FrameType | None) -> NoReturn:
         raise KeyboardInterrupt

@@ -3,7 +3,9 @@
 import json
 import os
 import re
+import shutil
 import sys
+import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import TextIO
@@ -20,7 +22,7 @@ _VERBATIM = frozenset({"path", "manifest", "log", "bundle", "page", "flags"})
 
 
 def printable(text: str) -> str:
-    """The text without secrets, and unable to steer the terminal or a CI runner: names come from anywhere."""
+    """Return the text without secrets, and with nothing that could steer a terminal or a CI runner."""
     text = redact(text)
     return _CI_COMMAND.sub(r"\1\\\2", _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text))
 
@@ -56,7 +58,7 @@ def print_findings(findings: Iterable[Finding], stream: TextIO | None = None) ->
 
 
 def report_findings(subject: str, findings: list[Finding], as_json: bool) -> int:
-    """Print them with a verdict, and return the exit code."""
+    """Print the findings with a verdict, and return the exit code."""
     if as_json:
         print_json({"findings": [asdict(finding) for finding in findings]})
     else:
@@ -70,7 +72,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def tally(findings: Sequence[Finding], if_none: str = "no faults") -> str:
-    """How many there are of each severity, such as "1 error, 2 warnings"."""
+    """Count the findings of each severity, such as "1 error, 2 warnings"."""
     errors = len(errors_in(findings))
     counts = {"error": errors, "warning": len(findings) - errors}
     return ", ".join(counted(count, noun) for noun, count in counts.items() if count) or if_none
@@ -84,10 +86,7 @@ def print_table(rows: Iterable[Iterable[str]], stream: TextIO | None = None) -> 
 
 
 def wrapped(text: str, lead: str = "") -> list[str]:
-    """The text in lines that fit the terminal. The first begins with `lead`, and the rest hang."""
-    import shutil
-    import textwrap
-
+    """Split the text into lines that fit the terminal. The first begins with `lead`, and the rest hang."""
     width = max(shutil.get_terminal_size().columns - 1, len(lead) + 20)
     return textwrap.wrap(
         printable(text), width, initial_indent=lead, subsequent_indent=" " * len(lead), break_on_hyphens=False

@@ -1,68 +1,72 @@
 """A command line that begins with a flag: --help, --list, --version and completion."""
 
-import argparse
 import json
 from collections.abc import Iterable, Sequence
 
 from felloe import __version__
+from felloe.cli.command import Argument, Command
 from felloe.cli.commands import GROUPS, NAMES, load_command
-from felloe.cli.completion import SHELLS, print_candidates
+from felloe.cli.commands.completion import print_candidates, print_script
+from felloe.cli.help import format_help, help_of
 from felloe.cli.output import wrapped
-from felloe.cli.parser import Parser, help_of
+from felloe.cli.parser import parse, read_words
 from felloe.errors import FelloeError, UsageError, suggest
 
+_SUMMARY = "Build the native Python wheel that upstream never shipped, and prove that it loads."
 _LIST_FORMATS = ("flat", "nested", "json")
-
-
-def make_overview_parser() -> Parser:
-    summary = "Build the native Python wheel that upstream never shipped, and prove that it loads."
-    parser = Parser("felloe", "%(prog)s COMMAND [options]", summary)
-    add = parser.add_argument
-    add("-h", "--help", nargs="?", const="", metavar="COMMAND", help="Show this help, or a command's.")
-    add("-l", "--list", action="store_true", help="List the commands.")
-    add("-F", "--list-format", default="flat", metavar="FORMAT", help="With --list: flat, nested or json.")
-    add("-V", "--version", action="store_true", help="Show felloe's version.")
-    add("--print-completion-script", metavar="SHELL", help="Print Tab completion for bash, fish or zsh.")
-    # What the completion scripts call, and a flag of invoke's that means nothing in a flat list.
-    add("--complete", action="store_true", help=argparse.SUPPRESS)
-    add("-D", "--list-depth", type=int, help=argparse.SUPPRESS)
-    return parser
+FLAGS = (
+    Argument("help", bool, "Show this help, or that of the command which follows.", short="-h"),
+    Argument("list", bool, "List the commands.", short="-l"),
+    Argument("list_format", str, "With --list: flat, nested or json.", "FORMAT", short="-F"),
+    Argument("version", bool, "Show felloe's version.", short="-V"),
+    Argument("print_completion_script", str, "Print Tab completion for bash, fish or zsh.", "SHELL"),
+)
+_UNLISTED = (
+    Argument("complete", bool, "What the completion scripts call."),
+    Argument("list_depth", str, "A flag of invoke's, which means nothing in a flat list.", "N", short="-D"),
+    Argument("words", list, "A command and its words.", "COMMAND", positional=True),
+)
 
 
 def run_overview(words: Sequence[str]) -> int:
-    parser = make_overview_parser()
-    own = words[: words.index("--")] if "--" in words else words
-    try:
-        asked, extra = parser.parse_known_args(own)
-    except argparse.ArgumentError as error:
-        raise UsageError(f"{error}.", "See --help.") from None
-    if words and words[0] in (*extra, "--"):
+    command = Command(felloe, (), (*FLAGS, *_UNLISTED))
+    if words and words[0].startswith("--help="):
+        words = [*words[0].split("=", 1), *words[1:]]
+    first = next(read_words(command, words), None)
+    if words and not (first and first.flag in (argument.flag for argument in command.arguments)):
         raise UsageError(f"Unknown flag '{words[0]}'.", "Put flags after the command; see --help.")
-    if asked.version:
+    return command.call(parse(command, words))
+
+
+def felloe(
+    words: Sequence[str] = (),
+    *,
+    help: bool = False,
+    list: bool = False,
+    list_format: str = "flat",
+    list_depth: str = "",
+    version: bool = False,
+    print_completion_script: str = "",
+    complete: bool = False,
+) -> int:
+    """Do what the flags in place of a command ask."""
+    if version:
         print(f"felloe {__version__}")
-    elif asked.print_completion_script:
-        _print_completion_script(asked.print_completion_script)
-    elif asked.complete:
-        print_candidates(words, {})
-    elif asked.help:
-        print(help_of(load_command(asked.help), (), "felloe"), end="")
-    elif asked.list and asked.help is None:
-        if extra and not extra[0].startswith("-"):
-            raise FelloeError(f"There is no group of commands '{extra[0]}'.", "Write --list alone.")
-        _print_list(asked.list_format)
+    elif print_completion_script:
+        print_script(print_completion_script)
+    elif complete:
+        print_candidates(words[1:], {})
+    elif help and words:
+        print(help_of(load_command(words[0]), words[1:], "felloe"), end="")
+    elif list and not help:
+        if words:
+            raise FelloeError(f"There is no group of commands '{words[0]}'.", "Write --list alone.")
+        _print_list(list_format)
     else:
-        usage, summary, options = parser.format_help().split("\n\n", 2)
+        usage, summary, options = format_help("felloe COMMAND [options]", _SUMMARY, FLAGS).split("\n\n", 2)
         groups = (f"{title}:\n{_listing(names)}" for title, names in GROUPS.items())
         print(usage, summary, *groups, options, sep="\n\n", end="")
     return 0
-
-
-def _print_completion_script(shell: str) -> None:
-    if shell not in SHELLS:
-        raise UsageError(f"There is no completion for '{shell}'.", suggest(shell, SHELLS))
-    from felloe.cli.invocation import print_completion_script
-
-    print_completion_script(shell)
 
 
 def _print_list(format: str) -> None:

@@ -6,7 +6,9 @@ from typing import NoReturn
 
 from felloe.cli.commands import load_command
 from felloe.cli.exit_codes import exit_code_of, spare_the_collector
-from felloe.cli.parser import asks_for_help, help_of, parse
+from felloe.cli.help import help_of
+from felloe.cli.overview import run_overview
+from felloe.cli.parser import asks_for_help, parse
 
 
 def main() -> NoReturn:
@@ -17,8 +19,6 @@ def main() -> NoReturn:
 
 def _dispatch(words: Sequence[str]) -> int:
     if not words or words[0].startswith("-"):
-        from felloe.cli.overview import run_overview
-
         return run_overview(words)
     command, rest = load_command(words[0]), words[1:]
     if asks_for_help(command, rest):

@@ -4,14 +4,14 @@ import sys
 import pytest
 from invoke.program import Program
 
-from felloe.cli import invocation, program
+from felloe.cli import invoke_adapter, program
 from tests.support.cli import ROOT, Result
 
 
 @pytest.fixture
 def run(monkeypatch, capsys):
     """Runs a line of `felloe` or `invoke` in this process, which is much cheaper than starting either."""
-    for module in (program, invocation):
+    for module in (program, invoke_adapter):
         monkeypatch.setattr(module, "spare_the_collector", lambda: None)
     monkeypatch.setattr(sys, "dont_write_bytecode", sys.dont_write_bytecode)
     monkeypatch.setattr(sys, "path", [*sys.path])

@@ -17,7 +17,10 @@ from tests.support.plain import write_recipe
 
 
 def test_every_module_of_commands_is_listed():
-    assert {path.stem for path in (ROOT / "src/felloe/cli/commands").glob("[!_]*.py")} == set(NAMES)
+    assert {path.stem for path in (ROOT / "src/felloe/cli/commands").glob("[!_]*.py")} == {
+        *NAMES,
+        "completion",
+    }
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -1,4 +1,4 @@
-"""What cli/invocation.py uses of invoke that invoke does not promise. A failure is a change in invoke."""
+"""What cli/ uses of invoke that invoke does not promise. A failure is a change in invoke."""
 
 import subprocess
 import sys

@@ -1,6 +1,7 @@
 """One module a command, named as the command is. A run imports only its own.
 
 `--help` and completion import them all, so each leaves its slow imports to the command's body.
+completion.py is the one that has no name of its own: the shells' scripts run it as `--complete`.
 """
 
 import importlib

@@ -1,4 +1,4 @@
-"""All that bypasses invoke, or uses an interface that invoke does not promise.
+"""Lets `./invoke` read felloe's commands with felloe's parser, by interfaces that invoke does not promise.
 
 invoke's parser exits with 1 on a wrong flag, reads a second wheel as a second task, and cannot know a
 recipe's parameters. So under `./invoke`, felloe's parser reads felloe's commands, and invoke's executor runs
@@ -11,21 +11,18 @@ from collections.abc import Container, Sequence
 from typing import Any
 
 from invoke.collection import Collection
-from invoke.completion import complete
 from invoke.executor import Executor
 from invoke.program import Program
 
 from felloe.cli.command import Command, flag_for
 from felloe.cli.commands import NAMES, load_command
+from felloe.cli.commands.completion import print_candidates
 from felloe.cli.exit_codes import exit_code_of, spare_the_collector
-from felloe.cli.parser import asks_for_help, help_of, needs_positional, parse, read_words
+from felloe.cli.help import help_of
+from felloe.cli.parser import asks_for_help, needs_positional, parse, read_words
 from felloe.cli.recipe_flags import RecipeCommand
 from felloe.errors import UsageError, suggest
 from felloe.recipe.lookup import FILE_NAME, available_recipes
-
-
-def print_completion_script(shell: str) -> None:
-    complete.print_completion_script(shell, ["felloe"])
 
 
 def bypass_invokes_parser(collection: Collection) -> None:
@@ -39,26 +36,27 @@ def bypass_invokes_parser(collection: Collection) -> None:
     if not hasattr(program, "core"):  # It was imported, but is not running.
         return
     spare_the_collector()
+    after_dashes = sys.argv[sys.argv.index("--") :] if "--" in sys.argv else []  # invoke sets these aside.
     if program.args.complete.value:
-        from felloe.cli.completion import print_candidates
-
         others = {name: _flags_of(collection, name) for name in collection.task_names if name not in NAMES}
-        print_candidates(sys.argv, others)
+        print_candidates(after_dashes[2:], others)
         sys.exit(0)
     words, topic = program.core.unparsed, program.args.help.value
     if topic in NAMES:
         words = [topic, "--help"]
     elif topic or not words or (words[0] in collection.task_names and words[0] not in NAMES):
         return
-    elif "--" in sys.argv:  # invoke has set aside what follows it.
-        words = [*words, *sys.argv[sys.argv.index("--") :]]
+    else:
+        words = [*words, *after_dashes]
     code = exit_code_of(lambda: _run_tasks(program, collection, words), as_json="--json" in words)
     if code or not program.core.unparsed:
         sys.exit(code)
 
 
 def _flags_of(collection: Collection, task: str) -> list[str]:
-    return [flag_for(it.name) for it in collection[task].get_arguments() if not it.positional]
+    return [
+        flag_for(argument.name) for argument in collection[task].get_arguments() if not argument.positional
+    ]
 
 
 def _run_tasks(program: Program, collection: Collection, words: Sequence[str]) -> int:
@@ -82,14 +80,15 @@ def _run_tasks(program: Program, collection: Collection, words: Sequence[str]) -
 
 
 def _next_task(command: Command, words: Sequence[str], tasks: Container[str]) -> int:
-    """Where the next task begins. A file or recipe of a task's name is the command's, if it has room."""
+    """Return where the next task begins. A file or recipe of a task's name is the command's, if it fits."""
     slots = command.positionals
     before_dashes = words[: words.index("--")] if "--" in words else words
     found = list(read_words(command, before_dashes))
-    for count, word in enumerate(word for word in found if not word.is_flag):
+    for count, word in enumerate(word for word in found if not word.flag):
+        name = word.value or ""
         needed = count < sum(needs_positional(slot, found) for slot in slots)
         has_room = count < len(slots) or any(slot.kind is list for slot in slots)
-        if word.text in tasks and not needed and not (has_room and _exists(word.text, command)):
+        if name in tasks and not needed and not (has_room and _exists(name, command)):
             return word.place
     return len(words)
 

@@ -1,4 +1,4 @@
-"""Tab completion, for the scripts that `--print-completion-script` prints.
+"""Tab completion: the command behind `--complete`, and the shells' scripts that call it.
 
 Those scripts pass the words so far and filter the answer by prefix, but do not say whether the last word
 is finished. It is taken to be when it is itself one of the candidates for its place.
@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from felloe.cli.commands import NAMES, load_command
 from felloe.cli.parser import subjects_of
-from felloe.errors import FelloeError
+from felloe.errors import FelloeError, UsageError, suggest
 from felloe.recipe.lookup import available_recipes
 from felloe.targets import PLATFORMS
 
@@ -17,12 +17,19 @@ _CORE_FLAGS = ("--help", "--list", "--print-completion-script", "--version")
 SHELLS = ("bash", "fish", "zsh")
 
 
-def print_candidates(argv: Sequence[str], other_tasks: Mapping[str, Sequence[str]]) -> None:
-    """Print the words that may come next. `argv` ends with `--`, the program's name and the words after it.
+def print_script(shell: str) -> None:
+    if shell not in SHELLS:
+        raise UsageError(f"There is no completion for '{shell}'.", suggest(shell, SHELLS))
+    from invoke.completion.complete import print_completion_script
+
+    print_completion_script(shell, ["felloe"])
+
+
+def print_candidates(line: Sequence[str], other_tasks: Mapping[str, Sequence[str]]) -> None:
+    """Print the words that may come next. `line` has those after the program's name.
 
     `other_tasks` holds the flags of each task that is not one of felloe's commands.
     """
-    line = argv[argv.index("--") + 2 :] if "--" in argv else []
     words = [word for word in line if word not in ("", "=")]  # bash splits --tf=2.8 in three.
     last = words[-1] if words else ""
     found = _candidates(other_tasks, words[:-1], last.startswith("-"))
@@ -35,7 +42,7 @@ def print_candidates(argv: Sequence[str], other_tasks: Mapping[str, Sequence[str
 def _candidates(
     other_tasks: Mapping[str, Sequence[str]], before: Sequence[str], wants_flag: bool
 ) -> list[str]:
-    """The candidates for the word after `before`. Where there are none, the shell offers files."""
+    """Return the candidates for the word after `before`. Where there are none, the shell offers files."""
     if before == ["--print-completion-script"]:
         return list(SHELLS)
     if not before or before == ["--help"]:
@@ -84,7 +91,9 @@ def _values(flag: str, recipe_name: str | None) -> list[str]:
     if name == "release":
         return [release.version for release in releases]
     if name == "python":
-        return list(dict.fromkeys(v for release in releases for v in release.python or recipe.python))
+        return list(
+            dict.fromkeys(python for release in releases for python in release.python or recipe.python)
+        )
     if name not in recipe.parameters:
         return []
     selectors = (release.selected_by[name] for release in releases if name in release.selected_by)
