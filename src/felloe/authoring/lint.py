@@ -2,35 +2,38 @@
 
 import itertools
 import os
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 
-from felloe.authoring.lint_values import value_findings
 from felloe.errors import UsageError
 from felloe.findings import Finding, Severity
+from felloe.net.addresses import local_path, parts_of
 from felloe.pipeline.plan import Plan, make_plan
 from felloe.pipeline.recipe_files import recipe_files
 from felloe.recipe.cell import Cell, holds, title_of
 from felloe.recipe.loader import LoadedRecipe, MissingFile, load_recipe
 from felloe.recipe.lookup import find_recipe
 from felloe.recipe.matrix import every_cell
-from felloe.recipe.model import Condition, EditFile, PatchUse, Recipe, Table
+from felloe.recipe.model import Compiler, Condition, EditFile, PatchUse, Recipe, Table
 from felloe.recipe.proofs import proof_of
 from felloe.recipe.rendering import ruled_out
 from felloe.sources.locations import origin_of
 from felloe.system.formats import convert, read_toml
+from felloe.system.redact import mask_address
 
 Found = TypeVar("Found")
-_MEND_WHEN = "Correct its `when`, or remove it."
+_CONDITION_FIX = "Correct its `when`, or remove it."
 
 
 @dataclass(frozen=True)
-class Linted:
+class LintResult:
     """What was found in a recipe, and in how many cells."""
 
     path: str
@@ -38,18 +41,18 @@ class Linted:
     findings: list[Finding]
 
 
-def lint_recipe(name: str, hiding: Callable[[str], Sequence[str]] = lambda parameter: ()) -> Linted:
-    """All that is wrong with a recipe. `hiding` names the commands whose own flag has a parameter's name."""
+def lint_recipe(name: str, hiding: Callable[[str], Sequence[str]] = lambda parameter: ()) -> LintResult:
+    """Find all that is wrong with a recipe. `hiding` names the commands whose flag has a parameter's name."""
     path = find_recipe(name)
     try:
         loaded = load_recipe(name)
     except UsageError as error:
-        return Linted(_shown(path), 0, [_from_error("invalid-recipe", path, error)])
+        return LintResult(_shown(path), 0, [_from_error("invalid-recipe", path, error)])
     try:
         cells = _cells(loaded)
     except UsageError as error:
         id = "render-error" if error.message.startswith(str(path)) else "no-cells"
-        return Linted(_shown(path), 0, [_from_error(id, path, error)])
+        return LintResult(_shown(path), 0, [_from_error(id, path, error)])
     plans, failures = [], defaultdict[Finding, list[Cell]](list)
     for cell in cells:
         try:
@@ -64,11 +67,11 @@ def lint_recipe(name: str, hiding: Callable[[str], Sequence[str]] = lambda param
     if not failures:
         findings += [*_never_holding(loaded, cells), *_unused_patch_files(loaded, plans)]
     ordered = sorted(dict.fromkeys(findings), key=lambda finding: finding.severity)
-    return Linted(_shown(path), len(cells), ordered)
+    return LintResult(_shown(path), len(cells), ordered)
 
 
 def _cells(loaded: LoadedRecipe) -> list[Cell]:
-    """With every choice of a parameter, where the matrix takes only its default."""
+    """Return the recipe's cells with every choice of a parameter, where the matrix takes only its default."""
     recipe = loaded.recipe
     selectors = {name for release in recipe.releases for name in release.selected_by}
     axes = {
@@ -123,7 +126,7 @@ def _plan_findings(plan: Plan) -> Iterator[Finding]:
                 recipe_files(plan.loaded, [name], key)
             except UsageError as error:
                 yield _from_error("missing-file", path, error)
-    yield from value_findings(plan, _shown(path))
+    yield from _value_findings(plan, _shown(path))
     yield from plan.builder.lint(_shown(path))
 
 
@@ -138,7 +141,7 @@ def _hidden_parameters(loaded: LoadedRecipe, hiding: Callable[[str], Sequence[st
 
 
 def _tables(kind: type[Found], value: object, key: str) -> Iterator[tuple[str, Found]]:
-    """Those of a kind, at any depth, each with its key. A condition has the key of what it belongs to."""
+    """Yield the tables of a kind, at any depth, with their keys. A condition has its owner's key."""
     if isinstance(value, kind):
         yield key.removesuffix(".when"), value
     elif isinstance(value, tuple):
@@ -161,16 +164,22 @@ def _conditions_of_items(loaded: LoadedRecipe) -> list[tuple[str, Condition]]:
 def _can_hold(condition: Condition, loaded: LoadedRecipe, cells: Sequence[Cell]) -> bool:
     # A parameter without choices can have values that no cell here has.
     declared = loaded.recipe.parameters
-    closed = {k: v for k, v in condition.parameters.items() if k in declared and declared[k].choices}
+    closed = {
+        name: wanted
+        for name, wanted in condition.parameters.items()
+        if name in declared and declared[name].choices
+    }
     return any(holds(msgspec.structs.replace(condition, parameters=closed), cell) for cell in cells)
 
 
 def _never_holding(loaded: LoadedRecipe, cells: Sequence[Cell]) -> Iterator[Finding]:
-    recipe, path, fix = loaded.recipe, _shown(loaded.path), _MEND_WHEN
+    recipe, path, fix = loaded.recipe, _shown(loaded.path), _CONDITION_FIX
     # A recipe that narrows the one it extends is not blamed for what it inherits.
     # Nor for what a fragment has for other recipes.
     sections = loaded.merged.files[0].table
-    conditions = [it for section in sections for it in _tables(Condition, getattr(recipe, section), section)]
+    conditions = [
+        found for section in sections for found in _tables(Condition, getattr(recipe, section), section)
+    ]
     for key, condition in [*conditions, *_conditions_of_items(loaded)]:
         if not _can_hold(condition, loaded, cells):
             origin, own = loaded.merged.origin(key)
@@ -187,7 +196,7 @@ def _never_holding(loaded: LoadedRecipe, cells: Sequence[Cell]) -> Iterator[Find
 
 
 def _patch_uses(recipe: Recipe) -> dict[str, PatchUse]:
-    """Those of the source and of external repositories, by their keys."""
+    """Return the patches of the source and of external repositories, by their keys."""
     sections = msgspec.structs.asdict(recipe).items()
     return {key: use for name, section in sections for key, use in _tables(PatchUse, section, name)}
 
@@ -211,5 +220,49 @@ def _unused_patch_files(loaded: LoadedRecipe, plans: Sequence[Plan]) -> Iterator
             for key, condition in _tables(Condition, convert(read_toml(path), EditFile, path).edits, "edits"):
                 if not _can_hold(condition, loaded, cells):
                     yield Finding(
-                        "unused-patch", "warning", _shown(path), f"{key} applies to no cell.", _MEND_WHEN
+                        "unused-patch", "warning", _shown(path), f"{key} applies to no cell.", _CONDITION_FIX
                     )
+
+
+def _value_findings(plan: Plan, path: str) -> Iterator[Finding]:
+    """Yield findings for values that felloe accepts, and that the program which gets them would refuse."""
+    spec = plan.spec
+    for name, locations in plan.locations.items():
+        for url in (url for place in locations if place.url for url in (place.url, *place.mirrors)):
+            if not _can_be_fetched(url):
+                message = f"{name}: '{mask_address(url)}' is not an address that felloe can fetch."
+                yield Finding(
+                    "bad-address", "error", path, message, "Begin it with https://HOST/ or file:///"
+                )
+    conda = [("tools.conda", text, text) for text in spec.tools.conda]
+    conda += [("libraries.conda", text, text) for text in spec.libraries.conda]
+    if spec.compiler.gcc != Compiler().gcc:
+        conda.append(("compiler.gcc", spec.compiler.gcc, f"gcc {spec.compiler.gcc}"))
+    for key, written, requirement in conda:
+        if problem := _conda_problem(requirement):
+            fix = 'Write it as "14.*".' if key == "compiler.gcc" else 'Write it as "cmake=3.31.*".'
+            message = f"{key}: conda cannot read '{written}': {problem}."
+            yield Finding("bad-conda-requirement", "error", path, message, fix)
+    for key, variables in (("build.env", spec.build.env), ("test.env", spec.test.env)):
+        for name in variables:
+            if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+                message = f"{key}: a shell cannot read '{name}', and may not pass it on."
+                fix = "Use letters, digits and underscores."
+                yield Finding("odd-variable-name", "warning", path, message, fix)
+
+
+def _can_be_fetched(url: str) -> bool:
+    parts = parts_of(url)
+    if local_path(url):
+        return parts.netloc in ("", "localhost") and bool(parts.path)
+    try:
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+
+
+@cache
+def _conda_problem(requirement: str) -> str:
+    from felloe.tools.conda import problem_with  # It loads rattler, which most recipes need not wait for.
+
+    return problem_with(requirement)

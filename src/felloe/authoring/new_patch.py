@@ -16,7 +16,7 @@ from felloe.system.formats import read_text, read_toml
 
 
 class NewPatch:
-    """A patch to be added to a recipe. All that could refuse it is checked at once, before any editing."""
+    """A patch to be added to a recipe. All that could refuse it is checked before any editing."""
 
     def __init__(self, loaded: LoadedRecipe, name: str, reason: str) -> None:
         self.loaded, self.reason = loaded, " ".join(reason.split())

@@ -74,7 +74,8 @@ def pin_debian(package: str, release: str, fetcher: Fetcher) -> tuple[Location, 
     """Return the location and version of upstream's archive in a Debian source package."""
     if not re.fullmatch(r"[a-z0-9][a-z0-9+.-]+", package):
         raise UsageError(f"'{package}' cannot be a Debian package.", "Give the source package's name alone.")
-    if not (version := release or apt.upstream_version(package)):
+    version = release or apt.upstream_version(package)
+    if not version:
         raise MissingError(
             f"apt knows no source package {package}.",
             "Check the name, run apt-get update, or give --release.",

@@ -42,7 +42,7 @@ _MAX_FILE_BYTES = MAX_DIFF_BYTES // 4
 
 @dataclass(frozen=True)
 class Edits:
-    """`files` are named from the source tree, and the rest from the shell's folder."""
+    """What a shell changed. `files` are named from the source tree, the rest from the shell's folder."""
 
     diff: bytes = b""
     files: tuple[str, ...] = ()
@@ -64,10 +64,10 @@ def read_edits(snapshot: Snapshot) -> Edits:
             outputs[path] = "__pycache__/" if "/__pycache__/" in path else _top_of(path)
     added = [path for path in found.added if path not in outputs]
     present = [*(path for path in added if not _is_built(snapshot.folder / path)), *found.changed]
-    present = [p for p in present if p not in outputs and _suits_a_patch(p, snapshot)]
+    present = [path for path in present if path not in outputs and _suits_a_patch(path, snapshot)]
     removed = [path for path in found.removed if path not in outputs and snapshot.name_in_tree(path)]
     staged = snapshot.stage([*map(snapshot.name_in_tree, present)], [*map(snapshot.name_in_tree, removed)])
-    files = _reproducible(snapshot, staged)
+    files = staged if staged and _reproduces(snapshot, staged) else []
     unfit = {f"{snapshot.tree.name}/{name}" for name in set(staged) - set(files)}
     settled = {*outputs, *present, *removed} - unfit
     aside = sorted({*found.added, *changed} - settled)
@@ -76,13 +76,13 @@ def read_edits(snapshot: Snapshot) -> Edits:
 
 
 def _whole(removed: str, folder: Path) -> str:
-    """A removed path, or the highest folder that went with it."""
+    """Return a removed path, or the highest folder that went with it."""
     parents = reversed(PurePosixPath(removed).parents)
     return next((f"{parent}/" for parent in parents if not (folder / parent).is_dir()), removed)
 
 
 def _as_output(path: str, snapshot: Snapshot, old_folders: frozenset[str]) -> str:
-    """How to name a new file if a program's running is enough to explain it. Otherwise nothing."""
+    """Return how to name a new file if a program's running explains it, and otherwise nothing."""
     if path.startswith(_BAZELS):
         return _top_of(path)
     file = PurePosixPath(path)
@@ -110,7 +110,7 @@ def _matches(name: str, patterns: Sequence[str]) -> bool:
 
 
 def _counted(outputs: dict[str, str]) -> tuple[str, ...]:
-    """The names, with a folder's many object files as one."""
+    """Return the outputs' names, with a folder's many object files as one."""
     names = sorted(set(outputs.values()))
     objects = Counter(os.path.dirname(name) for name in names if name.endswith(".o"))
 
@@ -129,7 +129,7 @@ def _is_built(path: Path) -> bool:
 
 
 def _leads_out(path: Path, tree: Path) -> bool:
-    """Whether it is a link that would mean something else on another machine."""
+    """Whether a path is a link that would mean something else on another machine."""
     if not path.is_symlink():
         return False
     target = path.readlink()
@@ -143,19 +143,8 @@ def _suits_a_patch(path: str, snapshot: Snapshot) -> bool:
     return file.lstat().st_size <= _MAX_FILE_BYTES
 
 
-def _reproducible(snapshot: Snapshot, names: list[str]) -> list[str]:
-    """Those of the files that a build arrives at, reading their diff from one patch file."""
-    if not names or _reproduces(snapshot, names):
-        return names
-    if len(names) == 1:
-        return []
-    middle = len(names) // 2
-    first, second = _reproducible(snapshot, names[:middle]), _reproducible(snapshot, names[middle:])
-    # Together they may be past a patch's limit.
-    return [*first, *second] if _reproduces(snapshot, [*first, *second]) else first
-
-
 def _reproduces(snapshot: Snapshot, names: list[str]) -> bool:
+    """Whether a build that applies the diff of these files arrives at them."""
     with tempfile.TemporaryDirectory(dir=snapshot.records) as scratch:
         tree, file = Path(scratch, "tree"), Path(scratch, "diff")
         tree.mkdir()

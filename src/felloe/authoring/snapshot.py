@@ -16,7 +16,7 @@ _NAMES_A_COMMAND = 200
 
 @dataclass(frozen=True)
 class Differences:
-    """Paths from the shell's folder. A folder's ends in a slash, and only empty ones are listed."""
+    """What differs from a snapshot, as paths from the shell's folder. Only empty folders are listed."""
 
     added: list[str]
     changed: list[str]
@@ -26,7 +26,7 @@ class Differences:
 
 
 class Snapshot:
-    """git records the source tree's content. For the whole folder around it, sizes and times are kept."""
+    """The state of a shell's folder: the source tree's content in git, and sizes and times for the rest."""
 
     def __init__(self, tree: Path, records: Path, git: Git) -> None:
         self.tree, self.folder, self.records, self.git = tree, tree.parent, records, git
@@ -53,7 +53,7 @@ class Snapshot:
         )
 
     def name_in_tree(self, path: str) -> str:
-        """The name in the source tree of a path that a patch could name; otherwise nothing."""
+        """Return a path's name in the source tree if a patch could name it, and otherwise nothing."""
         top, _, name = path.partition("/")
         is_nameable = (
             top == self.tree.name and not path.endswith("/") and ".git" not in name.lower().split("/")
@@ -67,7 +67,7 @@ class Snapshot:
         return names_in(self._run("diff-index", "--cached", "-z", "--name-only", "--no-renames", _START))
 
     def diff(self, names: Sequence[str]) -> bytes:
-        """Of some of the staged files. One line of context lets the patch suit other releases too."""
+        """Return the diff of some staged files. One line of context lets it suit other releases too."""
         words = ("diff-index", "--cached", "--binary", "--unified=1", "--no-renames", _START, "--")
         starts = range(0, len(names), _NAMES_A_COMMAND)
         return b"".join(self._run(*words, *names[start : start + _NAMES_A_COMMAND]) for start in starts)

@@ -10,8 +10,7 @@ from felloe.bazel.mode import Mode
 from felloe.bazel.substitutes import Substitution, substitute_for, substitution_for
 from felloe.bazel.survey import BazelSurvey, ExternalRepository, survey_bazel
 from felloe.builders.base import Draft
-from felloe.recipe.draft_text import comment, setting
-from felloe.recipe.toml_text import toml_key
+from felloe.recipe.toml_text import comment, setting, toml_key
 from felloe.system.redact import redact
 from felloe.versions import version_order
 
@@ -29,7 +28,9 @@ common --ignore_dev_dependency --noenable_workspace
 
 
 def draft_bazel(tree: Path, packages: list[str]) -> Draft | None:
-    if not (bazel := survey_bazel(tree)):
+    """Draft the Bazel part of a recipe; None for a source that does not use Bazel."""
+    bazel = survey_bazel(tree)
+    if not bazel:
         return None
     notes: list[str] = []
     substitution, bazelrc = substitution_for(bazel), _BAZELRC
@@ -43,7 +44,7 @@ def draft_bazel(tree: Path, packages: list[str]) -> Draft | None:
         notes=notes,
         rows=[
             ("bazel", f"{bazel.version} ({bazel.version_reason})"),
-            *((f"@{it.name}", it.summary()) for it in bazel.repositories),
+            *((f"@{repository.name}", repository.summary()) for repository in bazel.repositories),
         ],
         version=bazel.version,
         repositories=[asdict(repository) for repository in bazel.repositories],
@@ -89,7 +90,9 @@ def _repository_lines(
     for name, files in stand_ins.items():
         yield f"[bazel.repositories.{toml_key(name)}.files]"
         yield from (setting(toml_key(path), text) for path, text in files.items())
-    others = [it for it in bazel.repositories if not (substitution or it.is_python_headers)]
+    others = [
+        repository for repository in bazel.repositories if not (substitution or repository.is_python_headers)
+    ]
     if others:
         yield "\n# Bazel fetches the source's external repositories, and felloe.lock pins them."
         yield "# To replace or patch one, uncomment its lines and change them."
@@ -128,7 +131,7 @@ def _replacement(repository: ExternalRepository, bazel: BazelSurvey) -> Iterator
 
 
 def _copies(bazel: BazelSurvey, packages: list[str], notes: list[str]) -> dict[str, str]:
-    """From each module that Bazel makes to its place in the package."""
+    """Return each module that Bazel makes, with its place in the package."""
     if bazel.called_for is not None:
         return {}
     copies = {}

@@ -20,7 +20,7 @@ _NO_DEPENDENCIES = ("visibility", "default_visibility")
 
 
 def external_labels(tree: Path, targets: Iterable[str]) -> set[str]:
-    """`//PACKAGE:all` stands for all of a package but its tests."""
+    """Return the labels of other repositories that targets lead to. `:all` is a package without its tests."""
     found: set[str] = set()
     seen: set[tuple[str, str]] = set()
     pending = [("", target) for target in targets]
@@ -62,7 +62,7 @@ def _mentioned_by(tree: Path, package: str, name: str) -> Iterator[str]:
         return
     # A macro may have made the name.
     for call in named or (
-        it for it in rules if not (_kind(it).endswith("_test") or _keyword(it, "testonly"))
+        rule for rule in rules if not (_kind(rule).endswith("_test") or _keyword(rule, "testonly"))
     ):
         yield from _texts(call)
     for node in script.module.body:
@@ -108,4 +108,6 @@ def _kind(call: ast.Call) -> str:
 
 
 def _keyword(call: ast.Call, name: str) -> object:
-    return next((getattr(it.value, "value", None) for it in call.keywords if it.arg == name), None)
+    return next(
+        (getattr(keyword.value, "value", None) for keyword in call.keywords if keyword.arg == name), None
+    )

@@ -54,24 +54,31 @@ class Substitution:
 
 def substitute_for(repository: ExternalRepository, survey: BazelSurvey) -> Substitute | None:
     asked = re.findall(r"(?<![\w.])v?(\d+(?:\.\d+)+|20\d{6}(?!\w))", repository.origin.rpartition("/")[2])
-    for it in _SUBSTITUTES:
-        is_new_enough = not it.newest or (asked and version_order(asked[0]) <= version_order(it.newest))
-        if repository.name in (it.module, it.repo_name) and is_new_enough:
+    for substitute in _SUBSTITUTES:
+        is_new_enough = not substitute.newest or (
+            asked and version_order(asked[0]) <= version_order(substitute.newest)
+        )
+        if repository.name in (substitute.module, substitute.repo_name) and is_new_enough:
             labels = survey.labels_in(repository.visible_as)
-            return it if all(re.fullmatch(it.labels, label) for label in labels) else None
+            return substitute if all(re.fullmatch(substitute.labels, label) for label in labels) else None
     return None
 
 
 def substitution_for(survey: BazelSurvey) -> Substitution | None:
-    """It is all or nothing: what is still downloaded may need newer versions than the fragments have."""
+    """Return the fragments that serve all of a source's needs, or None.
+
+    It is all or nothing, since what is still downloaded may need newer versions than the fragments have.
+    """
     if survey.unreadable or survey.registers_toolchains or not has(survey.version, Feature.OWN_CXX_RULES):
         return None
     is_bzlmod, found = survey.mode is Mode.BZLMOD, Substitution()
-    declared = {it.visible_as: it for it in survey.repositories}
+    declared = {repository.visible_as: repository for repository in survey.repositories}
     needed = survey.repositories_used - {"bazel_tools"}
     # Every module in the graph must be had, used or not.
     needed |= {
-        name for name, it in declared.items() if is_bzlmod and it.rule == "bazel_dep" and not it.is_dev
+        name
+        for name, repository in declared.items()
+        if is_bzlmod and repository.rule == "bazel_dep" and not repository.is_dev
     }
     for name in sorted(needed):
         repository = declared.get(name)
@@ -98,7 +105,7 @@ def _is_built_in(name: str, labels: set[str]) -> bool:
     if (STUBS / name).is_dir():
         files = (STUBS / name / path_of_label(label) for label in labels)
         return name == "platforms" or all(
-            it.is_file() or it.name.startswith("current_py_cc_") for it in files
+            file.is_file() or file.name.startswith("current_py_cc_") for file in files
         )
     fragment = tomllib.loads((bundled_folder() / "_shared" / f"{_RULES}.toml").read_text("utf-8"))
     return not labels and name in fragment["bazel"]["modules"]

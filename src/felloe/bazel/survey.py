@@ -49,7 +49,7 @@ class ExternalRepository:
 
 @dataclass(frozen=True)
 class BazelSurvey:
-    """As far as its files spell it out."""
+    """A source's Bazel build, as far as its files spell it out."""
 
     version: str
     version_reason: str
@@ -72,7 +72,7 @@ class BazelSurvey:
         return {label[1:].partition("//")[0] for label in self.labels}
 
     def labels_in(self, repository: str) -> set[str]:
-        """Each without the repository's name."""
+        """Return the labels that are used of a repository, each without its name."""
         parts = (label[1:].partition("//") for label in self.labels)
         return {slashes + rest for name, slashes, rest in parts if name == repository}
 
@@ -95,7 +95,7 @@ def survey_bazel(tree: Path) -> BazelSurvey | None:
     modules = tuple(label for name, text in builds.items() for label in _modules(name, text))
     everything = [f"//{name.rpartition('/')[0]}:all" for name in builds]
     loads: dict[str, list[str]] = {}
-    for label, symbols in (it for script in scripts.values() for it in loads_in(script)):
+    for label, symbols in (load for script in scripts.values() for load in loads_in(script)):
         if re.fullmatch(r"@(?!bazel_tools/)\w[\w.-]*//[\w/-]*:[\w/-]+\.bzl", label):
             loads[label] = [*dict.fromkeys([*loads.get(label, ()), *filter(str.isidentifier, symbols)])]
     root = scripts[MODULE_FILE].calls() if MODULE_FILE in scripts else ()
@@ -117,13 +117,13 @@ def survey_bazel(tree: Path) -> BazelSurvey | None:
 
 
 def path_of_label(label: str) -> str:
-    """Of a file in the main repository; empty for any other."""
+    """Return the path of a file in the main repository, and nothing for any other label."""
     found = re.fullmatch(r"(?:@{0,2}//)?([\w./-]*):?([\w./-]*)", label)
     return "/".join(filter(None, found.groups())) if found else ""
 
 
 def _with_loaded(tree: Path, roots: list[str]) -> dict[str, Script]:
-    """These files, and those of the same tree that they load."""
+    """Read these files, and those of the same tree that they load."""
     scripts: dict[str, Script] = {}
     pending = list(roots)
     while pending:
@@ -131,9 +131,8 @@ def _with_loaded(tree: Path, roots: list[str]) -> dict[str, Script]:
         if name not in scripts and (text := text_in(tree, name)):
             scripts[name] = Script(text)
             for call in scripts[name].calls():
-                if call.function in ("load", "use_extension", "include") and (
-                    path := path_of_label(call.first)
-                ):
+                path = path_of_label(call.first)
+                if path and call.function in ("load", "use_extension", "include"):
                     is_relative = call.first.startswith(":")
                     pending.append(str(PurePosixPath(name).parent / path) if is_relative else path)
     return scripts
@@ -179,7 +178,7 @@ def _modules(build_file: str, text: str) -> Iterator[str]:
 
 
 def _bazel_for(tree: Path, builds: dict[str, str]) -> tuple[str, str, Mode]:
-    """The version, the reason for it, and the mode."""
+    """Return the Bazel version for a source, the reason for it, and the mode."""
     version, reason = _bazel_version(tree, builds)
     mode = mode_of(tree, version, None, build_options(text_in(tree, ".bazelrc"), tree))
     if not has(version, Feature.HASHES_REGISTRIES if mode is Mode.BZLMOD else Feature.READS_WORKSPACE):
@@ -194,12 +193,8 @@ def _bazel_version(tree: Path, builds: dict[str, str]) -> tuple[str, str]:
         return whole, "from .bazelversion"
     if mode_of(tree, PREFERRED["7"], None, ()) is Mode.BZLMOD:
         calls = Script(text_in(tree, MODULE_FILE)).calls()
-        limits = [
-            it
-            for call in calls
-            for it in call.texts("bazel_compatibility")
-            if re.fullmatch(r"[<>]=?\d+(\.\d+)*", it)
-        ]
+        written_limits = (limit for call in calls for limit in call.texts("bazel_compatibility"))
+        limits = [limit for limit in written_limits if re.fullmatch(r"[<>]=?\d+(\.\d+)*", limit)]
         for version in (PREFERRED[major] for major in "789" if limits):
             if version_matches(version, ",".join(limits)):
                 return version, "from bazel_compatibility in MODULE.bazel"

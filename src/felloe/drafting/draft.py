@@ -12,14 +12,17 @@ from packaging.utils import canonicalize_name
 
 from felloe.bazel.draft import draft_bazel
 from felloe.builders.base import Draft
-from felloe.drafting.survey import ProjectSurvey, survey_project
-from felloe.drafting.survey_modules import survey_modules
-from felloe.drafting.survey_wants import Wants, survey_wants
+from felloe.drafting.survey import (
+    ProjectSurvey,
+    UndeclaredNeeds,
+    survey_modules,
+    survey_needs,
+    survey_project,
+)
 from felloe.net.addresses import parts_of
-from felloe.recipe.draft_text import setting
 from felloe.recipe.lookup import FILE_NAME
 from felloe.recipe.model import SCHEMA, Location
-from felloe.recipe.toml_text import split_at_version, toml_value, verbatim
+from felloe.recipe.toml_text import setting, split_at_version, toml_value, verbatim
 from felloe.sources.locations import Source, origin_of
 from felloe.system.files import write_atomically
 from felloe.tools.fetcher import Fetcher
@@ -38,7 +41,7 @@ class NewRecipe:
     pythons: list[str]
     project: ProjectSurvey
     modules: list[str]
-    wants: Wants
+    needs: UndeclaredNeeds
     builder: Draft
     # What the author has to look into.
     notes: list[str]
@@ -48,7 +51,7 @@ class NewRecipe:
         return origin_of(self.location)
 
     def write(self, folder: Path) -> Path:
-        """Returns the recipe's own file."""
+        """Write the recipe's files into a folder, and return the path of its recipe.toml."""
         text = "\n".join(_recipe_lines(self)) + "\n"
         folder.mkdir(parents=True, exist_ok=True)
         for file, content in {FILE_NAME: text, **self.builder.files}.items():
@@ -68,6 +71,7 @@ def draft_sdist(
 
 
 def draft_recipe(name: str, release: str, location: Location, fetcher: Fetcher) -> NewRecipe:
+    """Read a pinned source, and draft its recipe."""
     with fetcher.cache.scratch("new") as scratch:
         tree = scratch / "tree"
         Source(origin_of(location), location.sha256, location.commit, location).unpack(tree, fetcher)
@@ -75,24 +79,27 @@ def draft_recipe(name: str, release: str, location: Location, fetcher: Fetcher) 
         builder = draft_bazel(tree, project.packages) or Draft()
         modules = survey_modules(tree, project.name or name)
         # With Bazel, libraries and tools come by its own rules.
-        wants = Wants() if builder.version else survey_wants(tree, project)
+        needs = UndeclaredNeeds() if builder.version else survey_needs(tree, project)
         if location.git and (tree / ".gitmodules").exists():
             location = msgspec.structs.replace(location, submodules=True)
     notes = list(builder.notes)
     if not project.has_backend:
         notes.append("The source has no setup.py or pyproject.toml at its top, so felloe packs build.stage.")
-    if not (release := release or project.version or _version_in_address(location.url)):
+    release = release or project.version or _version_in_address(location.url)
+    if not release:
         notes.append("No version could be read. Set the release's to the one that the wheel will have.")
-    if wants.rust:
+    if needs.rust:
         notes.append("cargo will have no network. Give it the crates with an overlay, or set build.network.")
     pythons = list(_PYTHONS)
     with suppress(InvalidSpecifier):
         allowed = SpecifierSet(project.requires_python)
         fitting = [
-            it for it in pythons if any(f"{python_number(it)}.{patch}" in allowed for patch in (0, 99))
+            python
+            for python in pythons
+            if any(f"{python_number(python)}.{patch}" in allowed for patch in (0, 99))
         ]
         pythons = fitting or pythons
-    return NewRecipe(name, release or "0", location, pythons, project, modules, wants, builder, notes)
+    return NewRecipe(name, release or "0", location, pythons, project, modules, needs, builder, notes)
 
 
 def _version_in_address(url: str) -> str:
@@ -100,7 +107,7 @@ def _version_in_address(url: str) -> str:
 
 
 def _recipe_lines(draft: NewRecipe) -> Iterator[str]:
-    name, project, location, wants = draft.name, draft.project, draft.location, draft.wants
+    name, project, location, needs = draft.name, draft.project, draft.location, draft.needs
     yield f"schema = {SCHEMA}\nname = {toml_value(name)}"
     if project.summary:
         yield f"summary = {toml_value(project.summary)}"
@@ -112,14 +119,14 @@ def _recipe_lines(draft: NewRecipe) -> Iterator[str]:
     yield from _source_lines(name, draft.release, location)
     yield from draft.builder.lines
     copies = draft.builder.copies
-    if wants.rust:
+    if needs.rust:
         yield '\n[[cases]]\nwhen.cross = true\nunsupported = "felloe has no Rust for another platform."'
         yield '\n[tools]\nconda = ["rust"]'
-    if wants.libraries:
-        yield f"\n# Those that setup.py names.\n[libraries]\n{setting('conda', wants.libraries)}"
+    if needs.libraries:
+        yield f"\n# Those that setup.py names.\n[libraries]\n{setting('conda', needs.libraries)}"
     yield "\n[build]"
     if project.has_backend:
-        yield setting("requires", [*(project.build_requires or ["setuptools"]), *wants.packages])
+        yield setting("requires", [*(project.build_requires or ["setuptools"]), *needs.packages])
     else:
         stage = {verbatim(PurePosixPath(package).name): verbatim(package) for package in project.packages}
         yield f"stage = {toml_value(stage)}  # Each path in the wheel, and where the tree has it."
@@ -143,8 +150,8 @@ def _recipe_lines(draft: NewRecipe) -> Iterator[str]:
 
 
 def _source_lines(name: str, release: str, location: Location) -> Iterator[str]:
-    """The pin belongs to the release, so that one which is added later cannot be built from this source."""
-    pins = {key: value for key in ("tag", "commit") if (value := getattr(location, key))}
+    """Yield the release and its source. The release has the pin, so that a later one cannot inherit it."""
+    pins = {key: getattr(location, key) for key in ("tag", "commit") if getattr(location, key)}
     yield f"\n[[releases]]\nversion = {toml_value(release)}"
     if location.sha256:
         yield f"sha256 = {toml_value(location.sha256)}"
@@ -152,7 +159,7 @@ def _source_lines(name: str, release: str, location: Location) -> Iterator[str]:
     yield "\n[[source]]"
     if location.pypi:
         yield f'pypi = "{name}=={{{{ release }}}}"'
-    yield from (setting(key, value) for key in ("git", "debian") if (value := getattr(location, key)))
+    yield from (setting(key, getattr(location, key)) for key in ("git", "debian") if getattr(location, key))
     for key in ("url", "file"):
         if value := getattr(location, key):
             parts = split_at_version(value, release) if "." in release else [value]

@@ -46,7 +46,7 @@ class Coverage:
         return list(dict.fromkeys(cells.release for cells in self.cells))
 
     def count_by_proof(self) -> Counter[str]:
-        """How many cells are at each level. A program is one cell, whichever Python its build uses."""
+        """Count the cells at each level. A program is one cell, whichever Python its build uses."""
         return Counter(
             cells.proof
             for cells in self.cells
@@ -93,15 +93,16 @@ def _cells(loaded: LoadedRecipe, records: Sequence[Record]) -> list[Cell]:
 
 
 def _chosen(loaded: LoadedRecipe, cell: Cell, record: Record | None) -> dict[str, str]:
-    """The parameters that do not select the release. Without a record, an open one has only a dummy value."""
+    """Return the parameters to show: those that select no release and have more than a dummy value."""
     return {
         name: redact(cell.parameters[name])
-        for name, it in loaded.recipe.parameters.items()
-        if name not in cell.release.selected_by and (record or it.choices or it.default is not None)
+        for name, parameter in loaded.recipe.parameters.items()
+        if name not in cell.release.selected_by
+        and (record or parameter.choices or parameter.default is not None)
     }
 
 
 def _declared(loaded: LoadedRecipe, cell: Cell) -> Proof:
-    """What `[[proof]]` says of the native build or, if that has not run, of the one from x86_64 Linux."""
+    """Return what `[[proof]]` says of the native build or, if that has not run, of the cross build."""
     proofs = [declared_proof(loaded, replace(cell, host=host)) for host in (cell.platform, CROSS_HOST)]
     return next((proof for proof in proofs if proof.level != "not run"), proofs[0])

@@ -31,7 +31,7 @@ _MISCOUNTED = "the hunk does not have the lines that its header counts"
 
 @dataclass(frozen=True)
 class Hunk:
-    """Lines with their marks. `line` is the header's number for the old file."""
+    """One hunk, whose lines keep their marks. `line` is the header's number for the old file."""
 
     line: int
     old_count: int
@@ -63,7 +63,7 @@ class FileDiff:
 
 
 def parse_diff(content: bytes) -> tuple[bytes, tuple[FileDiff, ...]]:
-    """The text above the first file, and the files' changes. Raises ValueError, naming the line."""
+    """Return the text above the first file, and the files' changes. A ValueError names the line."""
     reader = _Reader(content)
     preamble: list[bytes] = []
     diffs: list[FileDiff] = []
@@ -97,7 +97,7 @@ class _Reader:
         self.is_dos = False
 
     def peek(self, ahead: int = 0) -> bytes:
-        """A line, or nothing past the end."""
+        """Return a line without taking it, or nothing past the end."""
         position = self.position + ahead
         line = self.lines[position] if position < len(self.lines) else b""
         return line[:-2] + b"\n" if self.is_dos and line.endswith(b"\r\n") else line
@@ -187,12 +187,14 @@ class _Reader:
         if line.startswith((b"+", b"-")) and not (is_signature or self.is_at_names(ahead)):
             raise self.error(_MISCOUNTED, ahead)
         # One whose changes were taken out by hand does no harm, but git refuses it.
-        if not (changing := [hunk for hunk in hunks if any(line[:1] in b"+-" for line in hunk.lines)]):
+        changing = [hunk for hunk in hunks if any(line[:1] in b"+-" for line in hunk.lines)]
+        if not changing:
             raise self.error("the hunks above change nothing")
         return tuple(changing)
 
     def _hunk(self) -> Hunk:
-        if not (header := _HUNK.match(self.peek())):
+        header = _HUNK.match(self.peek())
+        if not header:
             raise self.error("malformed hunk header")
         self.take()
         old_left, new_left = counts = int(header[2] or 1), int(header[3] or 1)

@@ -31,20 +31,24 @@ class RecipeFiles:
         return self.merged.files[0].path
 
     def file(self, name: str, key: str) -> Path:
+        """Find a file that the recipe names at `key`, beside it or beside what it includes or extends."""
         return self._find(name, key, [file.path.parent for file in self.merged.files])
 
     def patch_folders(self) -> list[Path]:
         return [folder for file in self.merged.files for folder in _patch_folders(file)]
 
     def patch_file(self, name: str, key: str) -> Path:
-        return self._find(name, key, [*self.patch_folders(), *(it.path.parent for it in self.merged.files)])
+        return self._find(
+            name, key, [*self.patch_folders(), *(file.path.parent for file in self.merged.files)]
+        )
 
     def where(self, key: str) -> str:
-        """A key of the merged recipe as its author wrote it, after the file's name if that is a fragment."""
+        """Return a key of the merged recipe as its author wrote it, after its file if that is a fragment."""
         file, own = self.merged.origin(key)
         return f"{file.path}: {own}" if file.is_fragment else own
 
     def error(self, key: str, message: str, fix: str = "") -> UsageError:
+        """Return an error about a key, which names the file that the key was written in."""
         return UsageError(f"{self.path}: {self.where(key)}: {message}", fix)
 
     def _find(self, name: str, key: str, folders: list[Path]) -> Path:
@@ -54,7 +58,7 @@ class RecipeFiles:
         present = [path.name for folder in folders for path in sorted(folder.glob("*"))]
         raise MissingFile(
             f"{self.path}: {key}: no file '{name}' in {' or '.join(map(str, dict.fromkeys(folders)))}.",
-            suggest(name, [it for it in present if it not in (FILE_NAME, FRAGMENT_NAME)]),
+            suggest(name, [other for other in present if other not in (FILE_NAME, FRAGMENT_NAME)]),
         )
 
 
@@ -71,7 +75,7 @@ def load_recipe(name: str, *, table: dict[str, Any] | None = None) -> LoadedReci
     """Load a recipe by its name or path. `table` stands in for its own file, to try an edit before saving."""
     path = find_recipe(name)
     files = RecipeFiles(merge_recipe(recipe_file(path, read_toml(path) if table is None else table)))
-    _refuse_namesakes(files)
+    _refuse_ambiguous_files(files)
     conditions: dict[str, Condition] = {}
     plain = _plain(files.merged.table, (), files, conditions)
     write_out_defaults(plain, [file.schema for file in files.merged.files if not file.is_fragment])
@@ -88,7 +92,7 @@ def _patch_folders(file: RecipeFile) -> list[Path]:
 
 
 def _plain(value: Any, place: Place, files: RecipeFiles, conditions: dict[str, Condition]) -> Any:
-    """A copy in the model's shape: conditional items give way to their values, and files to their text."""
+    """Copy a value in the model's shape: conditional items become their values, and files their text."""
     if place and isinstance(place[-1], int) and is_conditional(value):
         if place[0] == "parameters" or place[:-1] == ("releases",) or "when" in place:
             problem = "this list is the same for every cell, so its items take no condition."
@@ -98,9 +102,9 @@ def _plain(value: Any, place: Place, files: RecipeFiles, conditions: dict[str, C
     if is_template_file(place, value):
         return read_text(files.file(_convert(value, TemplateFile, place, files).template, key_of(place)))
     if isinstance(value, dict):
-        return {name: _plain(it, (*place, name), files, conditions) for name, it in value.items()}
+        return {name: _plain(item, (*place, name), files, conditions) for name, item in value.items()}
     if isinstance(value, list):
-        return [_plain(it, (*place, number), files, conditions) for number, it in enumerate(value)]
+        return [_plain(item, (*place, number), files, conditions) for number, item in enumerate(value)]
     return value
 
 
@@ -119,8 +123,8 @@ def _convert(table: object, model: type[Table], place: Place, files: RecipeFiles
         raise UsageError(": ".join(filter(None, (str(files.path), where, problem))), error.fix) from None
 
 
-def _refuse_namesakes(files: RecipeFiles) -> None:
-    """A name finds one file, so a list that has it from two authors would use one of theirs twice."""
+def _refuse_ambiguous_files(files: RecipeFiles) -> None:
+    """Refuse a list that names two different files alike, since both would find the same one."""
     if not any(file.is_fragment for file in files.merged.files):
         return
     places: dict[tuple[Place, str], list[Place]] = {}
@@ -132,10 +136,12 @@ def _refuse_namesakes(files: RecipeFiles) -> None:
                 whole_list = place[:-2] if place[-1] == "file" else place[:-1]
                 places.setdefault((whole_list, value), []).append(place)
     for (whole_list, name), uses in places.items():
-        found: dict[Path | None, None] = {}
-        for file, _ in (files.merged.origin(key_of(use)) for use in uses if len(uses) > 1):
+        found: dict[str, None] = {}
+        for use in uses if len(uses) > 1 else ():
+            file, _ = files.merged.origin(key_of(use))
             folders = [*(_patch_folders(file) if whole_list[-1] == "patches" else ()), file.path.parent]
-            found[next((it / name for it in folders if os.path.exists(it / name)), None)] = None
-        if len(paths := [str(path) for path in found if path]) > 1:
-            problem = f"{' and '.join(paths)} have the same name."
+            present = [str(folder / name) for folder in folders if os.path.exists(folder / name)]
+            found.update(dict.fromkeys(present[:1]))
+        if len(found) > 1:
+            problem = f"{' and '.join(found)} have the same name."
             raise UsageError(f"{files.path}: {key_of(whole_list)}: {problem}", "Rename one of them.")

@@ -37,6 +37,7 @@ def available_recipes() -> dict[str, Path]:
 
 
 def find_recipe(name: str, base: Path = Path(), but_not: tuple[Path, ...] = ()) -> Path:
+    """Find a recipe's file by its name, or by its path from `base`."""
     if os.sep not in name:
         for path in _recipe_files():
             if _normal(path.parent.name) == _normal(name) and path not in but_not:
@@ -49,7 +50,7 @@ def find_recipe(name: str, base: Path = Path(), but_not: tuple[Path, ...] = ()) 
 
 
 def find_fragment(name: str, including: Path) -> Path:
-    """The file that an `include` names. The nearest wins, so a user's fragment changes no bundled recipe."""
+    """Find the file that an `include` names. The nearest wins, so a user's changes no bundled recipe."""
     home, folders = including.parent, [including.parent]
     if os.sep not in name:
         nearest = home.parent if home.parent.name == _SHARED else home.parent / _SHARED

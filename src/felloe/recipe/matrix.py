@@ -65,7 +65,7 @@ def cell_flags(cell: Cell) -> list[str]:
 
 
 def expand(loaded: LoadedRecipe, request: Request, host: Host, *, native: str = "never") -> Matrix:
-    """Cells that share compiled objects, which differ only in Python, come next to each other.
+    """Return the cells of a request. Those that differ only in Python share objects, and come together.
 
     `native` says when a cell is taken to be built on its own platform: `never`, `if-needed` or `always`.
     """
@@ -116,13 +116,13 @@ def whole_request(recipe: Recipe, request: Request) -> Request:
 
 
 def every_cell(loaded: LoadedRecipe) -> list[Cell]:
-    """Each cell that can exist, built natively and from x86_64 Linux. Open parameters get a dummy value."""
+    """Return each cell that can exist, built natively and across. Open parameters get a dummy value."""
     recipe = loaded.recipe
     request = whole_request(recipe, Request())
     open_ended = {
-        name: "1" if p.kind == "version" else name
-        for name, p in recipe.parameters.items()
-        if p.default is None
+        name: "1" if parameter.kind == "version" else name
+        for name, parameter in recipe.parameters.items()
+        if parameter.default is None
     }
     request = replace(request, parameters={**open_ended, **request.parameters})
     cells: list[Cell] = []
@@ -186,7 +186,7 @@ def _choices(recipe: Recipe, name: str) -> list[str]:
 
 
 def _values(recipe: Recipe, name: str, parameter: Parameter, text: str) -> list[str]:
-    """Only versions and choices make lists: free text keeps its commas."""
+    """Return the values given for a parameter. Only versions and choices make lists, and not free text."""
     if parameter.kind == "text" and not _choices(recipe, name):
         return [text]
     values = _choices(recipe, name) if text == "all" else _words(text)
@@ -204,6 +204,7 @@ def _offer(choices: list[str]) -> str:
 
 
 def _selections(loaded: LoadedRecipe, request: Request, host: Host) -> list[tuple[Release, dict[str, str]]]:
+    """Return each release that the request selects, with the values of the parameters."""
     recipe = loaded.recipe
     for name in request.parameters:
         if name not in recipe.parameters:
@@ -211,10 +212,12 @@ def _selections(loaded: LoadedRecipe, request: Request, host: Host) -> list[tupl
     if request.release:
         releases = [release for word in _words(request.release) for release in _releases(recipe, word)]
         return [
-            (release, values) for release in releases for values in _settings(recipe, request, host, release)
+            (release, values)
+            for release in releases
+            for values in _parameter_values(recipe, request, host, release)
         ]
     selections = []
-    for values in _settings(recipe, request, host, None):
+    for values in _parameter_values(recipe, request, host, None):
         fitting = [release for release in recipe.releases if not _mismatch(release, values)]
         selections.append(((fitting or recipe.releases)[-1], values))
     return selections
@@ -224,27 +227,27 @@ def _releases(recipe: Recipe, word: str) -> list[Release]:
     if word == "all":
         return list(recipe.releases)
     exact = [release for release in recipe.releases if release.version in (word, _version(word))]
-    fitting = exact or [r for r in recipe.releases if r.version.startswith(f"{_version(word)}.")]
+    fitting = exact or [
+        release for release in recipe.releases if release.version.startswith(f"{_version(word)}.")
+    ]
     if not fitting:
         known = [release.version for release in recipe.releases]
         raise UsageError(f"{recipe.name} has no release '{word}'.", _offer(known))
     return fitting[-1:]
 
 
-def _settings(
+def _parameter_values(
     recipe: Recipe, request: Request, host: Host, release: Release | None
 ) -> Iterator[dict[str, str]]:
+    """Yield each combination of the parameters' values: given, implied, installed or default."""
     axes = []
     for name, parameter in recipe.parameters.items():
         # Without a local label such as +cpu, which no index knows.
-        active = next(
-            (host.installed[d].partition("+")[0] for d in parameter.installed if d in host.installed), None
-        )
+        installed = (host.installed[project] for project in parameter.installed if project in host.installed)
+        active = next((version.partition("+")[0] for version in installed), None)
         implied = release.selected_by.get(name) if release else None
-        text = next(
-            (t for t in (request.parameters.get(name), implied, active, parameter.default) if t is not None),
-            None,
-        )
+        in_order = (request.parameters.get(name), implied, active, parameter.default)
+        text = next((value for value in in_order if value is not None), None)
         if text is None:
             raise UsageError(
                 f"{recipe.name} needs {flag(name)}: {parameter.help}", _offer(_choices(recipe, name))
@@ -255,12 +258,15 @@ def _settings(
 
 
 def _mismatch(release: Release, values: Mapping[str, str]) -> str | None:
-    return next(
-        (n for n, wanted in release.selected_by.items() if not version_matches(values[n], wanted)), None
-    )
+    """Return the name of a parameter whose value does not select this release, if there is one."""
+    for name, wanted in release.selected_by.items():
+        if not version_matches(values[name], wanted):
+            return name
+    return None
 
 
 def _obstacle(loaded: LoadedRecipe, cell: Cell) -> str:
+    """Return why a cell cannot be built, or nothing if it can."""
     recipe, release = loaded.recipe, cell.release
     title = f"{recipe.name} {release.version}"
     if name := _mismatch(release, cell.parameters):
@@ -286,19 +292,21 @@ def _obstacle(loaded: LoadedRecipe, cell: Cell) -> str:
 
 
 def _nearest(loaded: LoadedRecipe, wanted: Cell) -> str:
-    """The possible cells on the same platform that change the least."""
+    """Return advice that names the buildable cells nearest to this one, on the same platform."""
     recipe = loaded.recipe
 
-    def gap(left: str, right: str) -> int:
+    def version_distance(left: str, right: str) -> int:
         pairs = zip(version_order(left), version_order(right), (10000, 100, 1), strict=False)
         return sum(abs(a - b) * weight for a, b, weight in pairs)
 
     def distance(cell: Cell) -> tuple[int, int]:
         # Those who ask for a version of a framework can change their Python more easily.
-        gaps = [gap(value, wanted.parameters[name]) for name, value in cell.release.selected_by.items()]
-        return sum(gaps) if gaps else gap(cell.release.version, wanted.release.version), gap(
-            cell.python, wanted.python
-        )
+        distances = [
+            version_distance(value, wanted.parameters[name])
+            for name, value in cell.release.selected_by.items()
+        ]
+        distances = distances or [version_distance(cell.release.version, wanted.release.version)]
+        return sum(distances), version_distance(cell.python, wanted.python)
 
     candidates = [
         replace(

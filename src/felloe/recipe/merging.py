@@ -25,14 +25,16 @@ class Merged:
     inherited: _Table
 
     def origin(self, key: str) -> tuple[RecipeFile, str]:
-        """The file that a key of the table was written in, and the key that it has there."""
-        places = [(place, it) for place, it in walk(self.table) if place and _leads_to(key_of(place), key)]
+        """Return the file that a key of the table was written in, and the key that it has there."""
+        places = [
+            (place, value) for place, value in walk(self.table) if place and _leads_to(key_of(place), key)
+        ]
         # An item's position differs from the one in its file, which has only a part of the list.
-        item = next(((place, it) for place, it in places if isinstance(place[-1], int)), None)
+        item = next(((place, value) for place, value in places if isinstance(place[-1], int)), None)
         for place, value in [item] if item else places[-1:]:
             for file in self.files:
-                for own, it in walk(file.table):
-                    if (it is value and own[:-1] == place[:-1]) if item else _is_key(own, place):
+                for own, written in walk(file.table):
+                    if (written is value and own[:-1] == place[:-1]) if item else _is_key(own, place):
                         return file, key_of(own) + key.removeprefix(key_of(place))
         return self.files[0], key
 
@@ -73,7 +75,7 @@ def merge_recipe(top: RecipeFile) -> Merged:
 
 
 def _lineage(top: RecipeFile) -> list[RecipeFile]:
-    """A recipe, then those that it extends."""
+    """Return a recipe, then those that it extends."""
     recipes = [top]
     while (parent := recipes[-1].table.get("extends")) and isinstance(parent, str):
         paths = tuple(recipe.path for recipe in recipes)
@@ -87,7 +89,7 @@ def _lineage(top: RecipeFile) -> list[RecipeFile]:
 
 
 def _fragments(recipe: RecipeFile, read: dict[Path, RecipeFile]) -> list[RecipeFile]:
-    """Those that a recipe includes at any depth, once each, and each after those that it includes."""
+    """Return the fragments that a recipe includes at any depth, once each, the innermost first."""
     found: dict[Path, RecipeFile] = {}
 
     def gather(file: RecipeFile, above: tuple[Path, ...]) -> None:
@@ -114,12 +116,15 @@ def _fragments(recipe: RecipeFile, read: dict[Path, RecipeFile]) -> list[RecipeF
 
 
 def _without_release_vars(table: _Table) -> _Table:
-    """They were written for releases that are being replaced. For the new ones they are only defaults."""
+    """Turn `release_vars` into mere defaults, for a recipe that replaces the releases that they were for."""
     rest = dict(table)
     own, variables = rest.pop("release_vars", {}), rest.get("vars", {})
     if not (isinstance(own, dict) and isinstance(variables, dict)):
         return table
-    return {**rest, "vars": {**variables, **{name: it for name, it in own.items() if name not in variables}}}
+    return {
+        **rest,
+        "vars": {**variables, **{name: value for name, value in own.items() if name not in variables}},
+    }
 
 
 def _appended(base: _Table, own: _Table) -> _Table:
@@ -127,7 +132,7 @@ def _appended(base: _Table, own: _Table) -> _Table:
 
 
 def _replaced(base: _Table, shared: _Table, own: _Table) -> _Table:
-    """`own` over `base`, key by key. A list replaces that of `base`, and follows that of `shared`."""
+    """Merge `own` over `base`, key by key. A list replaces that of `base`, and follows that of `shared`."""
     merged = dict(base)
     for key, value in own.items():
         before = shared.get(key)

@@ -245,8 +245,8 @@ class Recipe(Table, frozen=True, kw_only=True):
         tables = [
             self.vars,
             self.release_vars,
-            *(r.vars for r in self.releases),
-            *(c.vars for c in self.cases),
+            *(release.vars for release in self.releases),
+            *(case.vars for case in self.cases),
         ]
         if taken := _TEMPLATE_NAMES & set(self.parameters).union(*tables):
             raise ValueError(f"'{min(taken)}' is one of felloe's own template names; choose another")

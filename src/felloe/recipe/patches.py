@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from email import message_from_string, policy
 from pathlib import Path, PurePosixPath
 
 from felloe.errors import UsageError
@@ -29,12 +30,12 @@ class Patch:
 
     @property
     def content(self) -> object:
-        """All that shapes the tree, for a digest. Better wording of the reason is no cause for a rebuild."""
+        """All that shapes the tree, for a digest."""
         return self.required, self.edits, self.diffs
 
 
 def load_patches(loaded: LoadedRecipe, uses: Iterable[PatchUse], key: str, cell: Cell) -> tuple[Patch, ...]:
-    """Those of the patches at a recipe's `key` that change something for this cell."""
+    """Read the patches at a recipe's `key`, less those that change nothing for this cell."""
     patches = (load_patch(loaded.patch_file(use.file, key), use.required, cell) for use in uses)
     return tuple(patch for patch in patches if patch.edits or patch.diffs)
 
@@ -51,7 +52,7 @@ def load_patch(path: Path, required: bool, cell: Cell) -> Patch:
 
 
 def read_diff(path: Path, required: bool = True) -> Patch:
-    """The diff in a file. It stays bytes, since the files that it changes may have any encoding."""
+    """Read a diff. It stays bytes, since the files that it changes may have any encoding."""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_DIFF_BYTES + 1)
@@ -72,11 +73,9 @@ def read_diff(path: Path, required: bool = True) -> Patch:
 
 
 def _reason(preamble: bytes) -> str:
-    """The words above a diff; of a `git format-patch` mail, the commit's message."""
+    """Return the words above a diff or, of a `git format-patch` mail, the commit's message."""
     text = preamble.decode(errors="replace").replace("\r\n", "\n")
     if re.match(r"From [0-9a-f]{40}", text):
-        from email import message_from_string, policy
-
         head, _, body = text.partition("\n---\n")[0].partition("\n\n")
         subject = message_from_string(head, policy=policy.default).get("Subject", "")
         text = re.sub(r"^\[.*?\]", "", subject) + "\n" + body

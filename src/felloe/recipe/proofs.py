@@ -39,7 +39,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forb
 
     @property
     def key(self) -> tuple[object, ...]:
-        """A later build replaces the record that has its key."""
+        """What identifies a build. A later build replaces the record that has its key."""
         cell = (self.release, tuple(sorted(self.parameters.items())), self.python, self.platform)
         return (*cell, self.host, self.stand_in)
 
@@ -57,7 +57,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forb
         return _STRENGTH.index(self.proof.level), _STRENGTH.index(self.level)
 
     def is_of(self, cell: Cell, loaded: LoadedRecipe) -> bool:
-        """On any host. A build for 2.8.0 is of the cell for 2.8, and a program's is for any Python."""
+        """Whether this records a cell, on any host. 2.8.0 counts for 2.8, and a program for any Python."""
         recipe = loaded.recipe
 
         def fits(name: str, wanted: str) -> bool:
@@ -80,13 +80,14 @@ class _Document(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def proof_path(loaded: LoadedRecipe) -> Path | None:
-    """None for a recipe that is a lone file, which may share its folder with others."""
+    """Return where a recipe's proof.toml belongs; None for a lone file, which may share its folder."""
     return loaded.path.with_name(PROOF_NAME) if loaded.path.name == FILE_NAME else None
 
 
 def published_records(loaded: LoadedRecipe) -> tuple[Record, ...]:
-    """Those beside the recipe itself. What was shown of one that it extends says nothing of it."""
-    if not ((path := proof_path(loaded)) and path.exists()):
+    """Read the records beside a recipe. Those of a recipe that it extends say nothing of it."""
+    path = proof_path(loaded)
+    if not (path and path.exists()):
         return ()
     fix = "Restore it, or delete it and record the builds again."
     document = read_toml(path, _MAX_BYTES, fix)
@@ -96,16 +97,22 @@ def published_records(loaded: LoadedRecipe) -> tuple[Record, ...]:
 
 def publish_records(loaded: LoadedRecipe, records: Iterable[Record], failed: Iterable[str]) -> Path:
     """Add to proof.toml, and withdraw from it the files with the `failed` hashes."""
-    import tomlkit
+    import tomlkit  # Slow to load, and every build imports this module.
 
-    if not (path := proof_path(loaded)):
+    path = proof_path(loaded)
+    if not path:
         raise UsageError(f"{loaded.path} has no folder of its own.", f"Move it to NAME/{FILE_NAME}.")
     withdrawn = set(failed)
-    latest = {it.key: it for it in (*published_records(loaded), *records) if it.sha256 not in withdrawn}
+    latest = {
+        record.key: record
+        for record in (*published_records(loaded), *records)
+        if record.sha256 not in withdrawn
+    }
     builds = tomlkit.array().multiline(True)
     for key in sorted(latest):
-        builds.append(row := tomlkit.inline_table())
+        row = tomlkit.inline_table()
         row.update(msgspec.to_builtins(latest[key]))
+        builds.append(row)
     heading = "# Written by `felloe recipes NAME --record FOLDER`, from the manifests of builds.\n"
     write_users_file(path, heading + tomlkit.dumps({"schema": SCHEMA, "builds": builds}))
     return path
@@ -113,14 +120,18 @@ def publish_records(loaded: LoadedRecipe, records: Iterable[Record], failed: Ite
 
 def proof_of(loaded: LoadedRecipe, cell: Cell) -> Proof:
     """What the recipe's own files say of a cell that is built on this kind of host."""
-    on_host = [it for it in published_records(loaded) if it.host == str(cell.host)]
+    on_host = [record for record in published_records(loaded) if record.host == str(cell.host)]
     record = strongest(on_host, cell, loaded)
     return record.proof if record else declared_proof(loaded, cell)
 
 
 def strongest(records: Sequence[Record], cell: Cell, loaded: LoadedRecipe) -> Record | None:
-    """The first of the strongest that are of this cell."""
-    return max((it for it in records if it.is_of(cell, loaded)), key=lambda it: it.strength, default=None)
+    """Return the strongest record of a cell, and the first among equals."""
+    return max(
+        (record for record in records if record.is_of(cell, loaded)),
+        key=lambda record: record.strength,
+        default=None,
+    )
 
 
 class OwnRecords:

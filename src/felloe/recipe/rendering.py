@@ -12,10 +12,10 @@ from felloe.frameworks.registry import FRAMEWORKS
 from felloe.recipe.cell import Cell, holds
 from felloe.recipe.loader import LoadedRecipe
 from felloe.recipe.model import Condition, Location, Proof, Recipe, Release, Table
-from felloe.recipe.secrets import as_given
 from felloe.recipe.templates import (
     Names,
     VersionText,
+    as_given,
     is_template,
     names_of,
     render,
@@ -64,13 +64,14 @@ class Renderer:
         release = VersionText(cell.release.version)
         vars(release).update(sha256=cell.release.sha256, python=cell.release.python)
         self._catalogue_entry: Mapping[str, object] = {}
+        parameters = {
+            name: VersionText(value)
+            if declared[name].kind == "version"
+            else as_given(name, declared[name], value)
+            for name, value in cell.parameters.items()
+        }
         self.context: dict[str, Any] = {
-            **{
-                name: VersionText(it)
-                if declared[name].kind == "version"
-                else as_given(name, declared[name], it)
-                for name, it in cell.parameters.items()
-            },
+            **parameters,
             "name": loaded.recipe.name,
             "release": release,
             "python": self._python(),
@@ -91,7 +92,7 @@ class Renderer:
         )
 
     def define_variables(self) -> tuple[str, ...]:
-        """The recipe's variables, then the release's, then each case's. Returns the cases' notices."""
+        """Define the recipe's variables, the release's, then each case's. Return the cases' notices."""
         recipe, cell = self.loaded.recipe, self.cell
         if recipe.framework and recipe.framework.release:
             version = self.value(recipe.framework.release, "framework.release")
@@ -135,7 +136,7 @@ class Renderer:
         )
 
     def recipe(self) -> Recipe:
-        """The recipe with its templates rendered, and without all whose condition does not hold."""
+        """Return the recipe with its templates rendered, less all whose condition does not hold."""
         recipe = self.loaded.recipe
         return msgspec.structs.replace(
             recipe, **{key: self.value(getattr(recipe, key), key) for key in _TEMPLATED}
@@ -153,7 +154,7 @@ class Renderer:
         return all(self.applies(condition, key) for condition in conditions if condition)
 
     def bazelrc(self, name: str, key: str) -> str:
-        """A template file beside the recipe, rendered so that each value stays one word."""
+        """Render a template file beside the recipe, so that each value stays one word."""
         path = self.loaded.file(name, key)
         text = read_text(path)
         try:
@@ -162,16 +163,20 @@ class Renderer:
             raise UsageError(f"{path}: {error.message}", error.fix) from None
 
     def value(self, value: Any, key: str) -> Any:
+        """Render a value of the recipe at any depth. `key` names it in conditions and errors."""
         if isinstance(value, str):
             return self._texts(value, key, lambda text, context: (render(text, context),))[0]
         if isinstance(value, tuple):
             rendered: list[object] = []
             for number, item in enumerate(value):
-                if not self.wanted(item, at := f"{key}[{number}]"):
+                item_key = f"{key}[{number}]"
+                if not self.wanted(item, item_key):
                     continue
                 if isinstance(item, str):
-                    rendered += self._texts(item, at, render_item)
-                elif (whole := self.value(item, at)) != ():
+                    rendered += self._texts(item, item_key, render_item)
+                    continue
+                whole = self.value(item, item_key)
+                if whole != ():
                     rendered.append(whole)
             return tuple(rendered)
         if isinstance(value, dict):
@@ -207,18 +212,18 @@ class Renderer:
 
 
 def release_key(recipe: Recipe, release: Release) -> str:
-    return f"releases[{[it.version for it in recipe.releases].index(release.version)}]"
+    return f"releases[{[known.version for known in recipe.releases].index(release.version)}]"
 
 
 def _without_nul(text: str, key: str) -> str:
-    """Only a file's content may hold a NUL: no path, argument or variable can."""
+    """Refuse a NUL outside a file's content, since no path, argument or variable can hold one."""
     if "\0" in text and not re.match(r"bazel\.(repositories|modules)\..+\.files\.", key):
         raise UsageError("it holds a NUL character.", "Remove it.")
     return text
 
 
 def ruled_out(loaded: LoadedRecipe, cell: Cell, naming: str = "") -> str:
-    """Why the recipe rules this cell out; with `naming`, only a reason that rests on that parameter."""
+    """Return why the recipe rules a cell out, if it does. `naming` asks for a reason about that parameter."""
     renderer = Renderer(loaded, cell)
     reasons = {
         f"cases[{number}].unsupported": case.unsupported
@@ -233,17 +238,20 @@ def ruled_out(loaded: LoadedRecipe, cell: Cell, naming: str = "") -> str:
 
 
 def declared_proof(loaded: LoadedRecipe, cell: Cell) -> Proof:
+    """Return the first `[[proof]]` that holds for a cell."""
     renderer, proofs = Renderer(loaded, cell), enumerate(loaded.recipe.proof)
     holding = (proof for number, proof in proofs if renderer.wanted(proof, f"proof[{number}]"))
     return next(holding, Proof(level="not run"))
 
 
 def listed_for(loaded: LoadedRecipe, cell: Cell, name: Literal["python", "platforms"]) -> list[str] | None:
-    """The items that a cell has of the release's list, or else of the recipe's. None without a list."""
+    """Return a cell's items of the release's list, or else of the recipe's. None without a list."""
     own = getattr(cell.release, name)
     items = own or getattr(loaded.recipe, name)
     key = f"{release_key(loaded.recipe, cell.release)}.{name}" if own else name
     renderer = Renderer(loaded, cell)
     return (
-        [it for number, it in enumerate(items) if renderer.wanted(it, f"{key}[{number}]")] if items else None
+        [item for number, item in enumerate(items) if renderer.wanted(item, f"{key}[{number}]")]
+        if items
+        else None
     )

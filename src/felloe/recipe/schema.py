@@ -44,7 +44,7 @@ def recipe_schema() -> dict[str, Any]:
 
 
 def _for_toml(field: dict[str, Any]) -> dict[str, Any]:
-    """TOML has no null, and an empty default tells a reader nothing."""
+    """Return a field's schema without null, which TOML lacks, and without an empty default."""
     default = field.pop("default", None)
     options = [option for option in field.get("anyOf", ()) if option != {"type": "null"}]
     if len(options) == 1:

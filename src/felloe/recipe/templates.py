@@ -1,22 +1,25 @@
-"""Sandboxed Jinja for a recipe's strings."""
+"""Sandboxed Jinja for a recipe's strings, which also has the secrets among their values masked."""
 
 import re
 import shlex
-from collections.abc import Mapping, Sized
+from collections.abc import Iterable, Mapping, Sized
 from functools import cache
 from typing import Any
+from urllib.parse import quote
 
 import jinja2
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from felloe.errors import UsageError, suggest
-from felloe.recipe.secrets import note_secrets
+from felloe.recipe.model import Parameter
 from felloe.system.formats import MAX_TEXT_BYTES
+from felloe.system.redact import keep_if_masked, keep_secret
 from felloe.versions import version_matches, version_order
 
-_MEND = "Correct the template."
+_TEMPLATE_FIX = "Correct the template."
 _ONLY_A_NAME = re.compile(r"\{\{\s*(\w+(?:\.[a-z]\w*)*)\s*\}\}")
+_SECRET_NAME = re.compile(r"(^|_)(token|secret|passw(or)?d|credentials?|(api|access|private)_?key)(_|$)")
 
 
 class Names:
@@ -47,8 +50,9 @@ class VersionText(str):
 
 
 def version_parts(version: str) -> dict[str, object]:
-    """Of 2.8.4: major 2, minor 2.8, patch 4, next_major 3 and next_minor 2.9. Nothing, of other text."""
-    if not (leading := re.match(r"\d{1,9}(\.\d{1,9})?", version)):
+    """Return a version's parts. 2.8.4 has major 2, minor 2.8, patch 4, next_major 3 and next_minor 2.9."""
+    leading = re.match(r"\d{1,9}(\.\d{1,9})?", version)
+    if not leading:
         return {}
     major, minor = (*version_order(leading[0]), 0)[:2]
     return {
@@ -68,14 +72,14 @@ def names_of(values: Mapping[str, object]) -> Names:
 
 
 def rc_word(value: object) -> str:
-    """One word of a bazelrc, inside quotes or out: Bazel takes any character after a backslash as it is."""
+    """Escape a value as one word of a bazelrc. A backslash works both inside quotes and out."""
     if "\n" in str(value) or "\r" in str(value):
         raise UsageError(f"{str(value)!r} has a line break, which a bazelrc cannot hold.", "Remove it.")
     return re.sub(r"""([\s'"\\#])""", r"\\\1", str(value))
 
 
-class _Sandbox(ImmutableSandboxedEnvironment):
-    """Also refuses the arithmetic that would take all of the machine's time or memory."""
+class _BoundedEnvironment(ImmutableSandboxedEnvironment):
+    """Jinja's sandbox, which also refuses arithmetic that would take all of the time or memory."""
 
     intercepted_binops = frozenset({"*", "**"})
 
@@ -90,7 +94,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
 
 @cache
 def _environment(for_bazelrc: bool) -> jinja2.Environment:
-    environment = _Sandbox(
+    environment = _BoundedEnvironment(
         undefined=jinja2.StrictUndefined,
         keep_trailing_newline=True,
         trim_blocks=True,
@@ -115,7 +119,8 @@ def is_template(text: str) -> bool:
 
 def _named_by(text: str, context: Mapping[str, Any]) -> object:
     """The value that a template stands for if it is only a name, such as `{{ platform.os }}`."""
-    if not (alone := _ONLY_A_NAME.fullmatch(text)):
+    alone = _ONLY_A_NAME.fullmatch(text)
+    if not alone:
         return None
     first, *attributes = alone[1].split(".")
     named = context.get(first)
@@ -128,7 +133,8 @@ def render(text: str, context: Mapping[str, Any], *, for_bazelrc: bool = False) 
     if not is_template(text):
         return text
     # Most templates are only a name, and compiling one takes far longer than looking it up.
-    if not for_bazelrc and type(named := _named_by(text, context)) in (str, VersionText):
+    named = _named_by(text, context)
+    if not for_bazelrc and type(named) in (str, VersionText):
         return str(named)
     try:
         rendered = _compiled(text, for_bazelrc).render(context)
@@ -136,10 +142,11 @@ def render(text: str, context: Mapping[str, Any], *, for_bazelrc: bool = False) 
         note_secrets(rendered, context.values())
         return rendered
     except jinja2.TemplateSyntaxError as error:
-        raise UsageError(f"line {error.lineno}: {error.message}", _MEND) from None
+        raise UsageError(f"line {error.lineno}: {error.message}", _TEMPLATE_FIX) from None
     except jinja2.UndefinedError as error:
-        if not (missing := re.findall(r"'([^']*)'", str(error))[-1:]):
-            raise UsageError(f"{str(error).rstrip('.')}.", _MEND) from None
+        missing = re.findall(r"'([^']*)'", str(error))[-1:]
+        if not missing:
+            raise UsageError(f"{str(error).rstrip('.')}.", _TEMPLATE_FIX) from None
         nested = [name for value in context.values() if isinstance(value, Names) for name in vars(value)]
         if any(isinstance(value, VersionText) for value in context.values()):
             nested += version_parts("1.0")
@@ -148,12 +155,37 @@ def render(text: str, context: Mapping[str, Any], *, for_bazelrc: bool = False) 
     except UsageError:
         raise
     except Exception as error:  # A template is a program, and a wrong one can raise anything.
-        raise UsageError(f"{str(error).rstrip('.') or type(error).__name__}.", _MEND) from None
+        raise UsageError(f"{str(error).rstrip('.') or type(error).__name__}.", _TEMPLATE_FIX) from None
 
 
 def render_item(item: str, context: Mapping[str, Any]) -> tuple[str, ...]:
-    """An item that names a list stands for its items, and one whose `{% if %}` leaves nothing is dropped."""
-    if isinstance(named := _named_by(item, context), tuple):
+    """Render a list's item. The name of a list gives its items, and an empty `{% if %}` gives none."""
+    named = _named_by(item, context)
+    if isinstance(named, tuple):
         return named
     text = render(item, context)
     return (text,) if text or "{%" not in item else ()
+
+
+class GivenText(str):
+    """A parameter's value that the recipe does not hold itself, and that may therefore be a secret."""
+
+    __slots__ = ()
+
+
+def as_given(name: str, parameter: Parameter, value: str) -> str:
+    """Return a parameter's value, marked if it is the user's free text. Its name can make it a secret."""
+    if parameter.kind != "text" or parameter.choices:
+        return value
+    if _SECRET_NAME.search(name) and "://" not in value and value != parameter.default:
+        keep_secret(value)
+    is_version = re.fullmatch(r"v?\d{1,4}(\.\d{1,4})+(\.?[a-z]{1,4}\d{1,3})?", value)
+    return value if value == parameter.default or is_version else GivenText(value)
+
+
+def note_secrets(rendered: str, values: Iterable[object]) -> None:
+    """Keep secret each given value that a template has put in a masked part of an address."""
+    if "://" in rendered or "@" in rendered:
+        for value in values:
+            if isinstance(value, GivenText) and "://" not in value:
+                keep_if_masked(value, rendered.replace(quote(value), value))

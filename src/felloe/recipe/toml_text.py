@@ -8,7 +8,7 @@ from tomlkit.items import Array, Item
 
 
 def toml_value(value: object) -> str:
-    """A value on one line."""
+    """Write a value as TOML, on one line."""
     return _inline(value).as_string()
 
 
@@ -17,7 +17,7 @@ def toml_key(key: str) -> str:
 
 
 def with_tables_appended(text: str, key: str, tables: Sequence[Mapping[str, object]]) -> str:
-    """A document whose top-level list `key` ends with these tables. Its layout and comments stay."""
+    """Append tables to a document's top-level list `key`. Its layout and comments stay."""
     document = tomlkit.parse(text if text.endswith("\n") else text + "\n")
     existing = document.item(key) if key in document else None
     if isinstance(existing, Array):
@@ -49,5 +49,18 @@ def split_at_version(text: str, version: str) -> list[str]:
 
 
 def verbatim(text: str) -> str:
-    """A template that renders as this text."""
+    """Return a template that renders as this text."""
     return re.sub(r"\{(?=[{%#])", "{{ '{' }}", text)
+
+
+def setting(key: str, value: str | list[str] | list[list[str]]) -> str:
+    """Write `key = value` for a table that is rendered, so that text from a source stays text."""
+    return f"{key} = {toml_value(_verbatim(value))}"
+
+
+def _verbatim(value: object) -> object:
+    return [_verbatim(item) for item in value] if isinstance(value, list) else verbatim(str(value))
+
+
+def comment(text: str) -> str:
+    return "# " + "".join(character if character.isprintable() else " " for character in text)

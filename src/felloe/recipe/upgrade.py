@@ -49,7 +49,10 @@ def restore_hash_variable(lineage: Sequence[RecipeFile]) -> None:
     `lineage` is a recipe, then those that it extends.
     """
     root = lineage[-1]
-    if all(recipe.schema == SCHEMA for recipe in lineage) or not (name := hash_variable(root)):
+    if all(recipe.schema == SCHEMA for recipe in lineage):
+        return
+    name = hash_variable(root)
+    if not name:
         return
     root.table.setdefault("vars", {})[name] = "{{ release.sha256 }}"
     root.table.setdefault("release_vars", {})[name] = f"{{{{ release.sha256 or {name} }}}}"

@@ -14,7 +14,7 @@ from felloe.versions import version_matches
 
 
 class Validator:
-    """Each method raises the recipe's error, with its key, unless a value is sound."""
+    """Checks a recipe's values. Each method raises the recipe's error, with its key, for a wrong one."""
 
     def __init__(self, loaded: LoadedRecipe) -> None:
         self.loaded = loaded
@@ -37,7 +37,7 @@ class Validator:
             )
 
     def globs(self, key: str, patterns: Iterable[str]) -> None:
-        """Patterns for files of the source tree."""
+        """Check patterns for files of the source tree."""
         for pattern in patterns:
             self.relative(key, [pattern])
             parts = PurePosixPath(pattern).parts

@@ -25,12 +25,12 @@ _REWORDED = {
 }
 
 
-class Miss(Exception):
+class PatchMismatch(Exception):
     """A patch, or one of its edits, does not fit the tree."""
 
 
 def apply_diffs(diffs: Sequence[FileDiff], journal: Journal, git: Git) -> None:
-    """Raises Miss, after which the journal can undo what was written."""
+    """Apply diffs to the journal's tree. On a PatchMismatch, the journal can undo what was written."""
     tree = journal.tree
     with tempfile.TemporaryDirectory(prefix="felloe-patch-") as scratch:
         create_repository(Path(scratch))
@@ -47,24 +47,28 @@ def apply_diffs(diffs: Sequence[FileDiff], journal: Journal, git: Git) -> None:
             for name in {name for diff in changes for name in (diff.old, diff.new) if name}:
                 journal.record(tree / os.fsdecode(name))
             try:
-                if changes := _without_links_in_the_way(changes, tree, leaving):
+                changes = _without_links_in_the_way(changes, tree, leaving)
+                if changes:
                     run(_with_offsets_carried(changes, run))
             except GitFailed as failure:
-                raise Miss(_reworded(failure.message)) from None
+                raise PatchMismatch(_reworded(failure.message)) from None
 
 
 def _with_real_prefixes(diffs: Sequence[FileDiff], tree: Path) -> Sequence[FileDiff]:
-    """The names with their first folder, where that is the tree's own, as for `patch -p0`."""
+    """Give the names their first folder back where it is the tree's own, as for `patch -p0`."""
 
     def all_exist(changes: Sequence[FileDiff]) -> bool:
         return all(os.path.lexists(tree / os.fsdecode(diff.old)) for diff in changes if diff.old)
 
-    whole = [replace(d, old=d.old and d.prefix + d.old, new=d.new and d.prefix + d.new) for d in diffs]
+    whole = [
+        replace(diff, old=diff.old and diff.prefix + diff.old, new=diff.new and diff.prefix + diff.new)
+        for diff in diffs
+    ]
     return whole if all_exist(whole) and not all_exist(diffs) else diffs
 
 
 def _batches(diffs: Sequence[FileDiff]) -> Iterator[list[FileDiff]]:
-    """Runs of changes that git can apply at once: one commit's, and with no file changed twice."""
+    """Yield runs of changes that git can apply at once: one commit's, with no file changed twice."""
     batch: list[FileDiff] = []
     changed: set[bytes] = set()
     for diff in diffs:
@@ -84,7 +88,7 @@ def _takes_away(diff: FileDiff) -> bool:
 
 
 def _fitted(diff: FileDiff, tree: Path, leaving: set[Path]) -> FileDiff:
-    """The change in the terms that git insists on: real paths, and the file's own line ends."""
+    """Restate a change as git insists on it: with real paths, and the file's own line ends."""
     path = tree / os.fsdecode(diff.old or diff.new)
     if not diff.old and not leaving.isdisjoint((path, *path.parents)):
         return diff  # What stands in its way, which may be a link, is going.
@@ -113,7 +117,7 @@ def _fitted(diff: FileDiff, tree: Path, leaving: set[Path]) -> FileDiff:
 
 
 def _without_links_in_the_way(changes: list[FileDiff], tree: Path, leaving: set[Path]) -> list[FileDiff]:
-    """The changes that remain once each link that gives way to a folder is gone. git would refuse."""
+    """Remove each link that gives way to a folder, which git would refuse. Return the other changes."""
     folders = {folder for diff in changes if diff.new for folder in (tree / os.fsdecode(diff.new)).parents}
     links = [path for path in folders & leaving if path.is_symlink()]
     targets = {bytes(link.relative_to(tree)): os.readlink(bytes(link)) for link in links}
@@ -126,11 +130,12 @@ def _without_links_in_the_way(changes: list[FileDiff], tree: Path, leaving: set[
         hunk = Hunk(0, 0, 1, (b"+" + targets[diff.old] + b"\n", NO_NEWLINE))
         return FileDiff(b"", diff.new, (hunk,), (b"new file mode" + _LINK_MODE,))
 
-    return [made_anew(d) if d.old in targets else d for d in changes if d.new or d.old not in targets]
+    remaining = [diff for diff in changes if diff.new or diff.old not in targets]
+    return [made_anew(diff) if diff.old in targets else diff for diff in remaining]
 
 
 def _binary_deletion(diff: FileDiff, path: Path) -> FileDiff:
-    """Without --binary, git gives only the hash of a binary file that it deletes."""
+    """Give a binary file's deletion its content. Without --binary, git writes only the hash."""
     content = path.read_bytes()
     blob = hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest().encode()
     hashes = [match[1] for line in diff.headers if (match := re.match(rb"index (\w+)\.\.", line))]
@@ -144,7 +149,7 @@ def _binary_deletion(diff: FileDiff, path: Path) -> FileDiff:
 
 
 def _with_line_ends_of(path: Path, diff: FileDiff) -> FileDiff:
-    """The hunks with the file's line ends, where it has only one kind and they expect the other."""
+    """Give the hunks the file's line ends, where it has only one kind and they expect the other."""
     if not (diff.old and diff.hunks and path.is_file()):
         return diff
     content = path.read_bytes()
@@ -152,7 +157,9 @@ def _with_line_ends_of(path: Path, diff: FileDiff) -> FileDiff:
     expected = [line for line in lines if not line.startswith(b"+")]
     if expected and not expected[-1].endswith(b"\n") and not content.endswith(expected[-1][1:]):
         # git would take it for the start of a longer line.
-        raise Miss(f"{os.fsdecode(diff.old)}: the hunk at line {diff.hunks[-1].line} does not match.")
+        raise PatchMismatch(
+            f"{os.fsdecode(diff.old)}: the hunk at line {diff.hunks[-1].line} does not match."
+        )
     ended = [line for line in expected if line.endswith(b"\n")]
     dos_lines = content.count(b"\r\n")
     if 0 < dos_lines == content.count(b"\n") and not any(line.endswith(b"\r\n") for line in ended or lines):
@@ -180,7 +187,7 @@ def _as_in_the_file(hunk: Hunk) -> Iterator[bytes]:
 
 
 def _with_offsets_carried(changes: list[FileDiff], run: Callable[..., str]) -> list[FileDiff]:
-    """The hunks renumbered, so that each is sought below the one before it, and as far from its own line.
+    """Renumber the hunks, so that each is sought below the one before it, and as far from its own line.
 
     git seeks each from its own number, and so misplaces one with little context in a file that has grown.
     """
@@ -194,7 +201,9 @@ def _with_offsets_carried(changes: list[FileDiff], run: Callable[..., str]) -> l
 
 
 def _after_first_move(diff: FileDiff, report: str) -> FileDiff:
-    if not (move := re.search(r"(?m)^Hunk #(\d+) succeeded at \d+ \(offset (-?\d+) line", report)):
+    """Shift a diff's hunks by the first offset that git's report names."""
+    move = re.search(r"(?m)^Hunk #(\d+) succeeded at \d+ \(offset (-?\d+) line", report)
+    if not move:
         return diff
     number, distance = int(move[1]) - 1, int(move[2])
     hunk, before = diff.hunks[number], diff.hunks[number - 1]
@@ -202,7 +211,7 @@ def _after_first_move(diff: FileDiff, report: str) -> FileDiff:
         # It was found above the one before it. From further down, a later match is the nearest.
         distance = max(-distance, hunk.offset - before.offset)
         if hunk.offset > _MOST_LINES:
-            raise Miss(f"{os.fsdecode(diff.old)}: the hunk at line {hunk.line} does not match.")
+            raise PatchMismatch(f"{os.fsdecode(diff.old)}: the hunk at line {hunk.line} does not match.")
     elif number == len(diff.hunks) - 1:
         return diff
     moved = (replace(later, offset=later.offset + distance) for later in diff.hunks[number:])
@@ -210,7 +219,7 @@ def _after_first_move(diff: FileDiff, report: str) -> FileDiff:
 
 
 def _written(diff: FileDiff) -> bytes:
-    """The change as git itself writes one."""
+    """Write a change as git itself does."""
     old, new = _quoted(b"a/" + (diff.old or diff.new)), _quoted(b"b/" + (diff.new or diff.old))
     lines = [b"diff --git %s %s\n" % (old, new), *diff.headers]
     if not (diff.old and diff.new) and not any(b" file mode " in line for line in diff.headers):
@@ -233,6 +242,7 @@ def _quoted(name: bytes) -> bytes:
 
 
 def _reworded(messages: str) -> str:
+    """Return git's first error, in plainer words where there are some."""
     errors: list[str] = re.findall(r"(?m)^(?:error|fatal): (?!while searching for:)(.*)", messages) or [
         messages
     ]

@@ -7,12 +7,12 @@ from felloe.errors import FelloeError, UsageError
 from felloe.execution.git import Git
 from felloe.recipe.model import Edit, Overlay
 from felloe.recipe.patches import Patch, read_diff
-from felloe.sources.git_apply import Miss, apply_diffs
+from felloe.sources.git_apply import PatchMismatch, apply_diffs
 from felloe.system.journal import Journal, inside
 
 
 def apply_patch(patch: Patch, tree: Path, git: Git | None = None) -> list[str]:
-    """Returns what missed among the parts that are not required. A failure leaves the tree as it was."""
+    """Apply a patch, or leave the tree as it was. Return what missed of the parts that are not required."""
     journal = Journal(tree)
     misses = []
     try:
@@ -21,11 +21,11 @@ def apply_patch(patch: Patch, tree: Path, git: Git | None = None) -> list[str]:
         for edit in patch.edits:
             try:
                 _apply_edit(edit, journal)
-            except Miss as miss:
+            except PatchMismatch as miss:
                 if patch.required and edit.required:
                     raise
                 misses.append(str(miss))
-    except Miss as miss:
+    except PatchMismatch as miss:
         journal.undo()
         if patch.required:
             raise FelloeError(
@@ -45,7 +45,7 @@ def _apply_edit(edit: Edit, journal: Journal) -> None:
     matches = tree.glob(re.sub(r"\*\*$", "**/*", edit.files))
     files = sorted({inside(tree, path) for path in matches if path.is_file()})
     if not files:
-        raise Miss(f"there is no file {edit.files}.")
+        raise PatchMismatch(f"there is no file {edit.files}.")
     pattern = re.compile(edit.pattern or re.escape(edit.find), re.MULTILINE)
     replacement = edit.replace if edit.pattern else edit.replace.replace("\\", "\\\\")
     changes = {}
@@ -58,7 +58,9 @@ def _apply_edit(edit: Edit, journal: Journal) -> None:
             changes[path] = text.replace("\n", ends)
     least, _, most = str(edit.count).replace("+", "-inf").partition("-")
     if not int(least) <= total <= float(most or least):
-        raise Miss(f"{edit.files} has {total} match(es) of {edit.pattern or edit.find!r}, not {edit.count}.")
+        raise PatchMismatch(
+            f"{edit.files} has {total} match(es) of {edit.pattern or edit.find!r}, not {edit.count}."
+        )
     for path, text in changes.items():
         journal.record(path)
         path.write_bytes(text.encode(errors="surrogateescape"))
@@ -75,7 +77,7 @@ def _unix(text: str) -> tuple[str, str]:
 
 
 def series_of(tree: Path, overlay: Overlay) -> list[Patch]:
-    """The patches of an overlay's quilt series, in their order."""
+    """Read the patches of an overlay's quilt series, in their order."""
     if not overlay.series:
         return []
 
@@ -85,7 +87,8 @@ def series_of(tree: Path, overlay: Overlay) -> list[Patch]:
     series = inside(tree, overlay.series)
     if not series.is_file():
         raise refusal("there is no such file.")
-    entries = [words for line in _read(series).splitlines() if (words := line.partition("#")[0].split())]
+    lines = (line.partition("#")[0].split() for line in _read(series).splitlines())
+    entries = [words for words in lines if words]
     if unknown := set(overlay.skip) - {name for name, *_ in entries}:
         raise refusal(f"it does not list {min(unknown)}, which the recipe skips.")
     patches = []

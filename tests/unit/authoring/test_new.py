@@ -5,8 +5,7 @@ import pytest
 
 from felloe.authoring.lint import lint_recipe
 from felloe.bazel.survey import survey_bazel
-from felloe.drafting.survey import survey_project
-from felloe.drafting.survey_modules import survey_modules
+from felloe.drafting.survey import survey_modules, survey_project
 from felloe.system.syntax import Script
 from tests.support.cli import felloe
 from tests.support.plain import sha256, write_files
@@ -64,7 +63,7 @@ def test_an_sdist_is_pinned_and_read_without_being_run(tmp_path):
     ]
     assert any("No pin in the source for loose." in note for note in result["notes"])
     written = recipe()
-    assert (written["schema"], written["releases"]) == (2, [{"version": "1.10", "sha256": sha256}])
+    assert (written["schema"], written["releases"]) == (3, [{"version": "1.10", "sha256": sha256}])
     # A release that is added later gets its own source, and not this one's pin.
     Tiny.append(Path("recipes/demo/recipe.toml"), '[[releases]]\nversion = "2.0"')
     assert [(it["source"], it["source_pin"]) for it in planned("demo", "--release", "all")] == [
