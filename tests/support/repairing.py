@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from felloe.wheels.binary.reader import read_binary
+from felloe.wheels.formats.registry import read_binary
 from felloe.wheels.repair.wheel import repair_wheel
 from tests.support.native import FOREIGN_LINUX, HOST, MACOS
 from tests.support.packed import members_of

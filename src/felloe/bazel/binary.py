@@ -48,7 +48,8 @@ def version_of(binary: Path, platform: Target) -> str:
 
 def _require_platform(content: bytes, platform: Target) -> None:
     """A Bazel that runs under an emulator builds for the wrong architecture. A script can be anything."""
-    from felloe.wheels.binary.reader import OUTLINE_SIZE, MalformedBinary, read_binary, read_outline
+    from felloe.wheels.formats.registry import OUTLINE_SIZE, read_binary, read_outline
+    from felloe.wheels.formats.slices import MalformedBinary
 
     try:
         outline = read_outline(content[:OUTLINE_SIZE])

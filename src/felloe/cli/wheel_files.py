@@ -60,7 +60,7 @@ def write_each(
     """
     import tempfile
 
-    from felloe.wheels.repair.destinations import Destinations
+    from felloe.wheels.repair.output import Destinations
 
     written: list[dict[str, object]] = []
     failures: list[dict[str, str]] = []

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from felloe.findings import Finding, errors_in
 from felloe.frameworks.registry import FRAMEWORKS
-from felloe.wheels.contents import Binary
 from felloe.wheels.faults import some_of
-from felloe.wheels.installed.binaries import foreign_binaries, read_package
+from felloe.wheels.formats.binary import Binary
+from felloe.wheels.formats.registry import is_checked_platform
+from felloe.wheels.installed.binaries import foreign_binaries, read_package, runs_here
 from felloe.wheels.installed.environment import REINSTALL, Distribution, Environment, finding_about
 from felloe.wheels.installed.loadability import InstalledPackage
-from felloe.wheels.installed.surroundings import runs_here
 
 
 @dataclass
@@ -48,7 +48,7 @@ def examine(environment: Environment) -> Examination:
     read: dict[Path, list[Binary]] = {}
     for package in environment.distributions:
         replacement = [line for found in frameworks.values() for line in found.replacement_for(package)]
-        if not (environment.platform and package.files):
+        if not (is_checked_platform(environment.platform) and package.files):
             result.skipped.append(package.name)
         elif foreign := _wrong_platform(environment, package, replacement):
             result.findings.append(foreign)

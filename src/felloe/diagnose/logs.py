@@ -13,7 +13,7 @@ from typing import BinaryIO
 from charset_normalizer import from_bytes
 
 from felloe.execution.logs import Heading
-from felloe.wheels.binary.reader import is_binary
+from felloe.wheels.formats.registry import is_binary
 
 BLOCK = 256 * 1024
 _OVERLAP = 8 * 1024

@@ -11,8 +11,9 @@ from felloe.pipeline.manifest import SBOM_SUFFIX, Manifest, manifest_path, read_
 from felloe.system.files import sha256_of
 from felloe.system.report import Reporter
 from felloe.versions import version_order
+from felloe.wheels.formats.system import PlatformTag
 from felloe.wheels.metadata import DistInfo, Headers
-from felloe.wheels.names import PlatformTag, WheelName, canonical, dotted, parse_version, parse_wheel_name
+from felloe.wheels.names import WheelName, canonical, parse_version, parse_wheel_name
 from felloe.wheels.zip.archive import Archive
 
 PROOFS = {
@@ -22,7 +23,6 @@ PROOFS = {
     "failed": "It has since failed its checks or the recipe's tests.",
     "unproven": "There is no record of any check of this file.",
 }
-_SYSTEMS = {"manylinux": "glibc", "musllinux": "musl", "macosx": "macOS"}
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class ListedWheel:
 
 
 def _oldest(target: PlatformTag) -> str:
-    return f"{_SYSTEMS[target.family]} {dotted(target.version)}+" if target.family in _SYSTEMS else ""
+    return f"{target.oldest_system}+" if target.oldest_system else ""
 
 
 def read_wheels(folder: Path, reporter: Reporter) -> list[ListedWheel]:

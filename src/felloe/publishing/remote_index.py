@@ -108,7 +108,7 @@ def _interpreters(target: PythonTarget) -> frozenset[tuple[str, str]]:
 def _fits(name: WheelName, cell: Cell) -> bool:
     """However new a glibc or macOS it asks for. A local label such as +cpu is the same release."""
     accepted = _interpreters(PythonTarget(cell.python, cell.platform, cell.platform.current_version))
-    platforms = {target.platform for target in name.targets if target.family != "musllinux"}
+    platforms = {target.platform for target in name.targets if target.libc != "musl"}
     return (
         parse_version(name.version.partition("+")[0]) == parse_version(cell.release.version)
         and any((python, abi) in accepted for python in name.pythons for abi in name.abis)

@@ -8,7 +8,7 @@ from felloe.store.lock_file import Pin
 from felloe.system.files import copy_file, write_atomically
 from felloe.targets import Target
 from felloe.tools.fetcher import Fetcher
-from felloe.wheels.binary.reader import read_binary
+from felloe.wheels.formats.registry import read_binary
 
 _TIME_ZONE = Path(__file__).with_name("macos_time_zone.h")
 _HEADERS = {"CoreFoundation/CFTimeZone.h": _TIME_ZONE, "tzfile.h": _TIME_ZONE.with_name("macos_tzfile.h")}

@@ -1,110 +1,42 @@
-"""Finds the binaries in a wheel, and where each will lie once installed."""
+"""Reads the binaries of a wheel, and those of the wheels that will be installed beside it."""
 
 import posixpath
-import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
+from fnmatch import fnmatchcase
 
-from felloe.wheels.binary import elf
-from felloe.wheels.binary.reader import MAGIC_SIZE, OUTLINE_SIZE, is_binary, read_binary, read_outline
-from felloe.wheels.binary.slices import Data, MalformedBinary, Slice
+from felloe.errors import UsageError
+from felloe.findings import Finding
 from felloe.wheels.faults import WheelError, fault
+from felloe.wheels.formats.binary import Binary
+from felloe.wheels.formats.registry import FORMATS, MAGIC_SIZE, OUTLINE_SIZE, format_of, is_binary
+from felloe.wheels.formats.slices import Data, MalformedBinary
+from felloe.wheels.formats.system import PlatformTag
+from felloe.wheels.names import parse_wheel_name
 from felloe.wheels.zip.archive import IN_MEMORY, Archive, NotKept
 from felloe.wheels.zip.directory import Member
 
-EXTENSION_SUFFIX = re.compile(r"\.(cpython-[\w-]+|abi3t?(?:-[\w-]+)?|pypy[\w-]+|graalpy[\w-]+)\.so$")
-
-# Relative to site-packages, in a virtual environment.
-SCHEMES = {
-    "purelib": "",
-    "platlib": "",
-    "scripts": "../../../bin/",
-    "data": "../../../",
-    "headers": "../../../include/",
-}
-_PREFIX = "/a/b/c/d/prefix"
-_SITE = f"{_PREFIX}/lib/python/site-packages"
-_ANY_SITE = re.compile(rf"^{_PREFIX}/lib(?:64)?/(?:python|pypy)[\d.]*t?/site-packages(?=/|$)")
-_SAMPLES = re.compile(r"(^|/)(tests?|test_?data|fixtures|examples)/")
 _TEXT_SUFFIXES = (".py", ".pyi", ".h", ".hpp", ".inc", ".c", ".cc", ".proto", ".txt", ".md", ".json")
 
 
-@dataclass(frozen=True, eq=False)
-class Binary:
-    """One loadable slice of a member."""
-
-    member: str
-    slice: Slice
-
-    @cached_property
-    def path(self) -> str:
-        return installed_path(self.member)
-
-    @property
-    def folder(self) -> str:
-        return posixpath.dirname(self.path)
-
-    @property
-    def file_name(self) -> str:
-        return posixpath.basename(self.path)
-
-    @property
-    def module_name(self) -> str:
-        """The last part of the name under which Python would import it."""
-        stem = self.file_name.partition(".")[0]
-        return posixpath.basename(self.folder) if stem == "__init__" else stem
-
-    @cached_property
-    def has_init_function(self) -> bool:
-        name, starts = self.module_name, ["PyInit", "PyModExport", "HPyInit", "_cffi_pypyinit"]
-        if not name.isascii():
-            name, starts = name.encode("punycode").decode(), ["PyInitU", "PyModExportU"]
-        return any(f"{start}_{name.replace('-', '_')}" in self.slice.exports for start in starts)
-
-    @cached_property
-    def is_extension(self) -> bool:
-        return bool(EXTENSION_SUFFIX.search(self.member)) or self.has_init_function
-
-    @property
-    def is_sample(self) -> bool:
-        """It lies among tests or examples, which the package works without."""
-        return bool(_SAMPLES.search(self.member))
-
-    @property
-    def is_plugin(self) -> bool:
-        return "plugin" in self.folder.lower()
-
-
-def installed_path(member: str) -> str:
-    """Where a member is installed, relative to site-packages."""
-    top, _, rest = member.partition("/")
-    scheme, _, name = rest.partition("/")
-    return normal_path(SCHEMES[scheme] + name) if top.endswith(".data") and scheme in SCHEMES else member
-
-
-def normal_path(path: str) -> str:
-    """The one spelling of a path that starts at site-packages, and may leave it or come back."""
-    path = posixpath.normpath(path)
-    if not path.startswith(".."):
-        return path
-    place = _ANY_SITE.sub(_SITE, posixpath.normpath(f"{_SITE}/{path}"))
-    if f"{place}/".startswith(f"{_SITE}/"):
-        return posixpath.relpath(place, _SITE)
-    return posixpath.normpath(SCHEMES["data"] + posixpath.relpath(place, _PREFIX))
-
-
-def path_between(folder: str, path: str) -> str:
-    """The relative path from one installed place to another."""
-    return posixpath.relpath(f"{_SITE}/{path}", f"{_SITE}/{folder}")
-
-
 def binaries_in(member: str, data: Data) -> list[Binary]:
+    """Return the loadable slices of a member; none if it is no binary. Raises `WheelError` for damage."""
+    binary_format = format_of(data)
+    if not binary_format:
+        return []
     try:
-        return [Binary(member, found) for found in read_binary(data) if found.kind != "other"]
+        slices = binary_format.read(data)
     except MalformedBinary as error:
         raise WheelError(fault("binary-malformed", member, error.message, error.fix)) from None
+    return [Binary(member, code, binary_format) for code in slices if code.kind != "other"]
+
+
+def not_a_binary(member: str, fix: str) -> Finding:
+    """Return the finding for a file that has an extension module's name, and no known format."""
+    formats = " nor ".join(known.name for known in FORMATS)
+    return fault(
+        "binary-malformed", member, f"It is named as an extension module, but is neither {formats}.", fix
+    )
 
 
 def binary_members(archive: Archive) -> Iterator[Member]:
@@ -114,11 +46,13 @@ def binary_members(archive: Archive) -> Iterator[Member]:
 
 
 def read_member(archive: Archive, member: Member, observe: Callable[[bytes], object] = len) -> list[Binary]:
-    """Of a large ELF file, only the tables are put on disk, unless they turn out to lie elsewhere."""
+    """Read a member's slices. Of a large one, only the tables are put on disk, unless they lie elsewhere."""
     tables: list[range] = []
-    if member.size > IN_MEMORY and (head := archive.head(member, OUTLINE_SIZE)).startswith(elf.MAGIC):
-        with suppress(MalformedBinary):
-            tables = elf.Elf(head).likely_tables(member.size)
+    if member.size > IN_MEMORY:
+        head = archive.head(member, OUTLINE_SIZE)
+        if binary_format := format_of(head):
+            with suppress(MalformedBinary):
+                tables = binary_format.likely_tables(head, member.size)
     with suppress(NotKept), archive.mapped(member, observe, tables) as data:
         return binaries_in(member.name, data)
     with archive.mapped(member) as data:
@@ -128,12 +62,63 @@ def read_member(archive: Archive, member: Member, observe: Callable[[bytes], obj
 def read_binaries(
     archive: Archive, members: Iterable[Member] | None = None, *, in_outline: bool = False
 ) -> list[Binary]:
-    """An outline has only the platform and minimum macOS, but costs the same whatever the member's size."""
+    """Read the wheel's binaries. An outline has only the platform and oldest system, but is quick to read."""
     found = []
     for member in binary_members(archive) if members is None else members:
-        outline = read_outline(archive.head(member, OUTLINE_SIZE)) if in_outline else None
+        outline = _outline_of(archive, member) if in_outline else None
         if outline is None:
             found += read_member(archive, member)
-        elif outline.kind != "other":
-            found.append(Binary(member.name, outline))
+        elif outline.slice.kind != "other":
+            found.append(outline)
     return found
+
+
+def _outline_of(archive: Archive, member: Member) -> Binary | None:
+    head = archive.head(member, OUTLINE_SIZE)
+    binary_format = format_of(head)
+    with suppress(MalformedBinary):
+        if binary_format and (outline := binary_format.read_outline(head)):
+            return Binary(member.name, outline, binary_format)
+    return None
+
+
+class Providers:
+    """The wheels given with --against, which supply libraries and symbols."""
+
+    def __init__(self, archives: Sequence[Archive]) -> None:
+        self._archives = archives
+        self._members = [(archive, member) for archive in archives for member in binary_members(archive)]
+        self._members.sort(key=lambda pair: pair[1].size)
+        self._read: dict[tuple[Archive, Member], list[Binary]] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._archives)
+
+    def __str__(self) -> str:
+        names = (parse_wheel_name(archive.path.name) for archive in self._archives)
+        return " and ".join(f"{name.name} {name.version}" for name in names)
+
+    def require(self, targets: Sequence[PlatformTag]) -> None:
+        """Refuse a provider for another platform, which would make every symbol look missing."""
+        wanted = {target.platform for target in targets}
+        for archive in self._archives:
+            offered = {target.platform for target in parse_wheel_name(archive.path.name).targets}
+            if wanted and offered and not wanted & offered:
+                raise UsageError(
+                    f"{archive.path.name} is not for {' or '.join(sorted(wanted))}, as the other wheel is.",
+                    "Give --against the provider's wheel for the same platform.",
+                )
+
+    def has_match(self, pattern: str) -> bool:
+        return any(fnmatchcase(posixpath.basename(member.name), pattern) for _, member in self._members)
+
+    def find(self, needed: str, platform: str) -> Binary | None:
+        """Find a library by its file name alone, since importing its provider loads it."""
+        return next(self.binaries(platform, posixpath.basename(needed)), None)
+
+    def binaries(self, platform: str, file_name: str | None = None) -> Iterator[Binary]:
+        for pair in self._members:
+            if file_name in (None, posixpath.basename(pair[1].name)):
+                if pair not in self._read:
+                    self._read[pair] = read_member(*pair)
+                yield from (binary for binary in self._read[pair] if binary.slice.platform == platform)

@@ -50,6 +50,18 @@ FaultId = Literal[
     "cxx11-abi",
 ]
 
+# Even as a warning, such a fault keeps `retag` from writing a tag that the user chose.
+UNMET_PROMISES: tuple[FaultId, ...] = ("macos-version",)
+# An error of these kinds that is left after a repair means that the repair failed.
+REPAIRED: tuple[FaultId, ...] = (
+    "library-missing",
+    "library-unreachable",
+    "signature-missing",
+    "signature-stale",
+    "executable-stack",
+    "rpath-duplicate",
+)
+
 Warn = Callable[[str, str], None]  # Takes a message and its fix.
 
 
@@ -81,6 +93,7 @@ def refuse(findings: Iterable[Finding]) -> None:
 
 
 def some_of(names: Iterable[str], limit: int = 3) -> str:
+    """Return the first few names for a message, and how many more there are."""
     ordered = sorted(names)
     rest = f" and {len(ordered) - limit} more" if len(ordered) > limit else ""
     return ", ".join(ordered[:limit]) + rest

@@ -28,7 +28,8 @@ class Headers:
     @classmethod
     def parse(cls, content: bytes) -> "Headers":
         text = content.decode("utf-8", "surrogateescape")
-        end = match.start() if (match := _END_OF_HEADERS.search(text)) else len(text)
+        match = _END_OF_HEADERS.search(text)
+        end = match.start() if match else len(text)
         return cls(tuple(_FIELD.findall(text, 0, end)), text[end:])
 
     def __bytes__(self) -> bytes:
@@ -41,7 +42,7 @@ class Headers:
         return next(iter(self.all(name)), "")
 
     def with_all(self, name: str, values: Iterable[str]) -> "Headers":
-        """These values in place of the field's present ones."""
+        """Return a copy with these values in place of the field's present ones."""
         newline = "\r\n" if self.fields and self.fields[0].endswith("\r\n") else "\n"
         fields = [field if field.endswith("\n") else field + newline for field in self.fields]
         present = {_value(field): field for field in fields if _is_named(field, name)}
@@ -108,7 +109,7 @@ class DistInfo:
             ) from None
 
     def record_with(self, changed: Mapping[str, Row]) -> bytes:
-        """RECORD with these rows replaced, and the other lines as they are."""
+        """Return RECORD with these rows replaced, and the other lines as they are."""
         stale = (*changed, self.record_path, *self.signature_paths)
         starts = tuple(start.encode() for name in stale for start in (f"{name},", f'"{name}",'))
         kept = [
@@ -121,7 +122,7 @@ class DistInfo:
 
 
 def read_metadata(archive: Archive, folder: str = "") -> Headers:
-    """A wheel's METADATA. `folder` spares the search for its .dist-info folder."""
+    """Read a wheel's METADATA. `folder` spares the search for its .dist-info folder."""
     return Headers.parse(_read(archive, f"{folder or _dist_info_folder(archive)}/METADATA"))
 
 

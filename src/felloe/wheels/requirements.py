@@ -2,24 +2,27 @@
 
 import re
 from collections.abc import Sequence
-
-from packaging.requirements import InvalidRequirement, Requirement
+from typing import TYPE_CHECKING
 
 from felloe.errors import UsageError
 from felloe.wheels.metadata import Headers
 from felloe.wheels.names import canonical
+
+if TYPE_CHECKING:
+    from packaging.requirements import Requirement
 
 _NAME = re.compile(r"[A-Za-z0-9][\w.-]*", re.ASCII)
 _EXTRA = re.compile(r"""\bextra\s*==\s*['"]([^'"]+)['"]|['"]([^'"]+)['"]\s*==\s*extra\b""")
 
 
 def name_of(line: str) -> str:
-    """Read loosely, so that a line that is no valid requirement can still be replaced."""
-    return canonical(match[0]) if (match := _NAME.match(line)) else ""
+    """Return the project that a line names, even if the line is no valid requirement."""
+    match = _NAME.match(line)
+    return canonical(match[0]) if match else ""
 
 
 def extras_of(line: str) -> list[str]:
-    """The extras of the wheel under which a line applies."""
+    """Return the extras of the wheel under which a line applies."""
     return [left or right for left, right in _EXTRA.findall(line)]
 
 
@@ -57,15 +60,22 @@ def _validate(name: str, text: str) -> None:
         raise UsageError(f"'{name}' is not the name of a distribution.", fix)
     try:
         if text:
-            Requirement(text)
-    except InvalidRequirement as error:
+            _parse(text)
+    except ValueError as error:
         raise UsageError(f"'{text}' is not a requirement: {str(error).splitlines()[0]}.", fix) from None
     if not text.isprintable():
         raise UsageError(f"The requirement for {name} must be on one line.", fix)
 
 
 def _under(extra: str, text: str) -> str:
-    requirement = Requirement(text)
+    requirement = _parse(text)
     marker, requirement.marker = requirement.marker, None
     condition = f"({marker}) and " if marker else ""
     return f'{requirement} ; {condition}extra == "{extra}"'
+
+
+def _parse(text: str) -> "Requirement":
+    # Slow to import, and a retag without --requires does without it.
+    from packaging.requirements import Requirement
+
+    return Requirement(text)

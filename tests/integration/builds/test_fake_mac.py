@@ -9,7 +9,7 @@ import pytest
 
 from felloe.system.files import remove
 from felloe.targets import LINUX_X86_64, host_platform
-from felloe.wheels.binary.reader import read_binary
+from felloe.wheels.formats.registry import read_binary
 from tests.support.cli import felloe
 from tests.support.fake_mac import make_fake_mac
 from tests.support.published import published_wheel

@@ -10,7 +10,7 @@ from felloe.toolchains.gcc import Gcc
 from felloe.tools.fetcher import Fetcher
 from felloe.tools.needs import PinnedNeeds
 from felloe.versions import version_order
-from felloe.wheels.binary.reader import read_binary
+from felloe.wheels.formats.registry import read_binary
 from tests.support.plain import write_files
 
 pytestmark = pytest.mark.skipif(host_platform() != LINUX_X86_64, reason="It runs GCC for linux-64.")

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from felloe.store.cache import Cache
-from felloe.wheels.binary.reader import read_binary
+from felloe.wheels.formats.registry import read_binary
 from tests.support.cli import FELLOE, felloe
 from tests.support.isolation import UNSHARE, cache_with_downloads, processes_in
 from tests.support.plain import sha256, write_files

@@ -10,7 +10,7 @@ import msgspec
 import pytest
 
 from felloe.recipe.loader import load_recipe
-from felloe.wheels.binary.reader import read_binary
+from felloe.wheels.formats.registry import read_binary
 from tests.support.cli import ROOT, felloe
 from tests.support.published import published_wheel
 from tests.support.services import path_with_qemu

@@ -45,7 +45,7 @@ def repaired(release, folder, platform="linux-x86_64"):
         folder,
         exclude=settings.exclude,
         requires=requires,
-        macos_tools=macos_tools,
+        signing_tools=macos_tools,
     )
     assert result.bundled == ()
     return result.path

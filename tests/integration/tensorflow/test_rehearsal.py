@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from felloe.wheels.binary.reader import read_binary
+from felloe.wheels.formats.registry import read_binary
 from tests.support.cli import felloe
 from tests.support.fake_mac import make_fake_mac
 from tests.support.isolation import NO_NETWORK

@@ -4,7 +4,7 @@ import zipfile
 
 import pytest
 
-from felloe.wheels.binary.reader import read_binary
+from felloe.wheels.formats.registry import read_binary
 from tests.support.cli import felloe
 from tests.support.published import published_wheel
 from tests.support.services import path_with_qemu

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from felloe.wheels.binary.reader import read_binary
+from felloe.wheels.formats.registry import read_binary
 from tests.support.cli import felloe
 from tests.support.plain import write_files
 

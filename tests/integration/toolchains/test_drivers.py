@@ -11,7 +11,7 @@ from felloe.targets import LINUX_AARCH64
 from felloe.toolchains.drivers import Drivers
 from felloe.toolchains.gcc import Gcc
 from felloe.tools.fetcher import Fetcher
-from felloe.wheels.binary.reader import read_binary
+from felloe.wheels.formats.registry import read_binary
 from tests.support.plain import write_files
 from tests.support.toolchains import pinned_needs, written
 

@@ -9,9 +9,8 @@ import pytest
 
 from felloe.errors import FelloeError, MissingError
 from felloe.tools.cctools import macos_tools
-from felloe.wheels.binary import debug, macho
-from felloe.wheels.binary.reader import read_binary
-from felloe.wheels.repair import editors
+from felloe.wheels.formats.macho import editor, image, strip
+from felloe.wheels.formats.registry import read_binary
 from tests.support.native import MACOS, fat
 from tests.support.packed import members_of
 from tests.support.repairing import built, core_of, needing_two_libraries, repair
@@ -31,7 +30,7 @@ from tests.support.wheel_samples import (
 def test_a_stale_or_missing_signature_is_made_good():
     core = module(MACOS, 'const char *PyInit__core(void) { return "original"; }')
     for broken in (core.replace(b"original", b"tampered"), unsigned(core)):
-        assert faults(repair(built(MACOS, {MODULE: broken}), macos_tools=macos_tools).path) == set()
+        assert faults(repair(built(MACOS, {MODULE: broken}), signing_tools=macos_tools).path) == set()
 
 
 def test_an_edited_fat_binary_is_sound_to_apples_tools():
@@ -48,10 +47,10 @@ def fake_mac(monkeypatch):
     """The code path of a Mac, on which felloe's own editor and signer must stay unused."""
     if sys.platform != "darwin":
         monkeypatch.setenv("PATH", f"{macos_tools()}:{os.environ['PATH']}")
-    monkeypatch.setattr(editors, "ON_A_MAC", True)
-    monkeypatch.delattr(macho.MachO, "edit")
-    monkeypatch.delattr(editors, "refresh_signature")
-    monkeypatch.delattr(debug, "strip_mach_o")
+    monkeypatch.setattr(editor, "ON_A_MAC", True)
+    monkeypatch.delattr(image.MachO, "edit")
+    monkeypatch.delattr(editor, "refresh_signature")
+    monkeypatch.delattr(strip, "drop_debug_map")
 
 
 def test_a_mac_bundles_and_signs(fake_mac):

@@ -4,9 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from felloe.wheels.binary.packed_names import BLOCK, PackedNames, names_at
-from felloe.wheels.binary.reader import read_binary
-from felloe.wheels.binary.slices import Strings
+from felloe.wheels.formats.registry import read_binary
+from felloe.wheels.formats.slices import BLOCK, PackedNames, Strings, names_at
 from tests.support.native import HOST, MACOS
 from tests.support.wheel_samples import module
 

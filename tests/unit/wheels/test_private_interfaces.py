@@ -5,9 +5,10 @@ import sys
 import pytest
 from auditwheel.lddtree import load_ld_paths
 
-from felloe.wheels.names import parse_platform_tag
-from felloe.wheels.policy import manylinux_versions, policy_for
-from felloe.wheels.repair.libraries import linux_library_folders
+from felloe.wheels.faults import ignore
+from felloe.wheels.formats.elf.editor import ElfEditor
+from felloe.wheels.formats.elf.policy import manylinux_versions, policy_for
+from felloe.wheels.formats.registry import parse_platform_tag
 
 
 def test_the_place_and_layout_of_auditwheels_manylinux_policies():
@@ -26,7 +27,7 @@ def test_the_place_and_layout_of_auditwheels_musllinux_policies():
 def test_auditwheels_load_ld_paths_and_libc_detection(monkeypatch, tmp_path):
     monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
     load_ld_paths.cache_clear()
-    first, *rest = linux_library_folders()
+    first, *rest = ElfEditor("demo", None, ignore).machine_folders(use_variables=True)
     load_ld_paths.cache_clear()
     assert (first, "/usr/lib" in rest) == (str(tmp_path), True)
 

@@ -13,7 +13,8 @@ from macholib.MachO import MachO
 from macholib.SymbolTable import SymbolTable
 
 from felloe.wheels import contents
-from felloe.wheels.binary.reader import MalformedBinary, read_binary
+from felloe.wheels.formats.registry import read_binary
+from felloe.wheels.formats.slices import MalformedBinary
 from felloe.wheels.zip import archive, writer
 from felloe.wheels.zip.archive import Archive
 from tests.support.native import FOREIGN_LINUX, HOST, MACOS, named

@@ -53,7 +53,7 @@ def repair(
             exclude=exclude,
             library_paths=folders,
             requires=pairs,
-            macos_tools=fetch_tools,
+            signing_tools=fetch_tools,
             warn=warn,
         )
         return repaired.path, repaired.bundled

@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 
 from felloe.errors import UsageError
-from felloe.wheels.binary.reader import Slice, read_binary
+from felloe.wheels.formats.registry import format_of
+from felloe.wheels.formats.slices import Slice
 from felloe.wheels.metadata import read_metadata
 from felloe.wheels.zip.archive import Archive
 
@@ -40,15 +41,16 @@ def read_tensorflow(wheel: Path, folder: Path) -> dict[str, str]:
             archive.extract(name, folder / name)
 
         content = (folder / _PACKAGE / library).read_bytes()
-        slices = read_binary(content)
-        if not slices:
+        binary_format = format_of(content)
+        slices = binary_format.read(content) if binary_format else ()
+        if not (binary_format and slices):
             raise UsageError(f"{library} in {wheel.name} is not a shared library.", _FIX)
         return {
             "version": _version(archive),
             "include": _HEADERS,
             "library_dir": _PACKAGE,
             "library": library,
-            "cxx11_abi": _cxx11_abi(slices[0], wheel) if slices[0].os == "linux" else "",
+            "cxx11_abi": _cxx11_abi(slices[0], wheel) if binary_format.has_two_cxx_abis else "",
             "minimum_macos": ".".join(map(str, slices[0].minimum_macos or ())),
             "git_version": _git_version(content, archive),
         }

@@ -95,14 +95,14 @@ def repair(inputs: RepairInputs, job: Job) -> Done[Stored[Repaired]]:
             supplied=supplied,
             from_machine=inputs.from_machine,
             requires=[(name, line) for name, lines in settings.requires.items() for line in lines or ("",)],
-            macos_tools=partial(macos_tools, job.fetcher),
+            signing_tools=partial(macos_tools, job.fetcher),
             use_variables=False,
             strip_debug=not settings.keep_debug,
             keep_machine_paths=False,  # They would lead into the cache, which differs on each machine.
             linked_statically=origins_of(inputs.linked, inputs.licences.paths),
             warn=lambda message, fix: notes.append((message, fix)),
         )
-        if inputs.toolchain and (reasons := repaired.beyond_manylinux2014):
+        if inputs.toolchain and (reasons := repaired.tag_raised_by):
             message = f"{repaired.path.name} is not manylinux2014: {listed(reasons, 3)}."
             notes.append((message, "To serve older systems, take an older build of that library."))
         bundled = [record_of(origin, member) for member, origin in repaired.origins.items()]

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 from posixpath import basename
 
 from felloe.findings import Finding
-from felloe.wheels.binary.symbols import is_provided_by_system, mismatched_abi
 from felloe.wheels.check.python_code import PythonCode
-from felloe.wheels.contents import Binary
+from felloe.wheels.contents import Providers
 from felloe.wheels.faults import fault, some_of, warning
-from felloe.wheels.loader import PYTHON_LIBRARY, Loader, build_paths, is_excluded, is_system_library
-from felloe.wheels.names import PlatformTag
-from felloe.wheels.providers import Providers
-from felloe.wheels.variants import used_on
+from felloe.wheels.formats.binary import Binary
+from felloe.wheels.formats.symbols import mismatched_abi
+from felloe.wheels.formats.system import PlatformTag
+from felloe.wheels.formats.variants import used_on
+from felloe.wheels.loader import Loader, build_paths, is_excluded, is_python_library
 
 _SETTLE = "Name the wheel that supplies it with --against"
 
@@ -48,7 +48,7 @@ class Linking:
         exclude: Sequence[str] = (),
     ) -> None:
         self._target, self._providers, self._exclude = target, providers, exclude
-        self._code = code
+        self._code, self._format = code, target.system.format
         self.loader = Loader(used_on(target, binaries))
         self._unsettled = has_dependencies and not providers
         extensions = [binary for binary in self.loader.binaries if binary.is_extension]
@@ -60,18 +60,19 @@ class Linking:
             yield from self._check_symbols(binary)
 
     def _must_load(self, binary: Binary) -> bool:
-        """A plugin that fails to load takes only its own feature with it."""
+        """Return whether the wheel needs the binary. A plugin that fails takes only its own feature along."""
         if self._providers:
             return True
         return not binary.is_sample and (binary in self._imported or not binary.is_plugin)
+
+    def _is_systems(self, binary: Binary, needed: str) -> bool:
+        return self._target.system.has_library(self._target, binary, needed)
 
     def _check_libraries(self, binary: Binary) -> Iterator[Finding]:
         for needed in binary.slice.needed:
             if needed in binary.slice.optional or self.loader.reaches(binary, needed):
                 continue
-            if is_system_library(binary, needed, self._target) or self._providers.find(
-                needed, self._target.platform
-            ):
+            if self._is_systems(binary, needed) or self._providers.find(needed, self._target.platform):
                 continue
             if is_excluded(needed, self._exclude):
                 continue
@@ -97,18 +98,19 @@ class Linking:
         fix = (
             f"Bundle it: felloe repair. If it is left to the machine on purpose: --exclude {basename(needed)}"
         )
-        fatal = self._must_load(binary) and self._target.family != "linux"
-        if PYTHON_LIBRARY.search(needed) and binary in self.loader.embedders():
+        fatal = self._must_load(binary) and not self._target.is_local
+        is_python = is_python_library(binary, needed)
+        if is_python and binary in self.loader.embedders():
             message = f"It embeds Python, and runs only where the loader finds {needed}."
             fix, fatal = "Tell its users so, or link Python statically.", False
-        elif PYTHON_LIBRARY.search(needed):
+        elif is_python:
             fix = "Do not link against Python: the interpreter that loads the module has its symbols."
         elif self._providers:
             message += f" Nor is it in {self._providers}."
-        elif self._unsettled and (self._target.os == "linux" or needed.startswith("@")):
+        elif self._unsettled and self._format.can_be_preloaded(needed):
             message += " A declared dependency may supply it."
             fix, fatal = f"{_SETTLE}, or bundle it: felloe repair", False
-        if fatal and self._code.loads(needed) and not PYTHON_LIBRARY.search(needed):
+        if fatal and self._code.loads(needed) and not is_python:
             message, fatal = f"{message} The wheel's Python code may load it first.", False
         return fault("library-missing", binary.member, message, fix, fatal=fatal)
 
@@ -121,9 +123,11 @@ class Linking:
         for binary in scope.binaries:
             for needed in binary.slice.reexported if reexports_only else binary.slice.needed:
                 is_own = binary in self.loader and self.loader.reaches(binary, needed)
-                if not is_own and is_system_library(binary, needed, self._target):
+                if not is_own and self._is_systems(binary, needed):
                     scope.system.add(needed)
-                elif (library := self._find(binary, needed)) is None:
+                    continue
+                library = self._find(binary, needed)
+                if library is None:
                     scope.is_complete &= binary not in self.loader
                 elif library not in seen:
                     seen.add(library)
@@ -136,7 +140,7 @@ class Linking:
         tied, free = self._missing_from_named_libraries(binary), self._missing_from_scope(binary, scope)
         others = [other for other in self.loader.binaries if not other.slice.exports.isdisjoint(free)]
         elsewhere = free - _without(free, others)
-        if elsewhere and self._target.os == "linux":
+        if elsewhere and not self._format.shares_all_symbols:
             yield warning(
                 "symbol-missing",
                 binary.member,
@@ -145,20 +149,22 @@ class Linking:
             )
         free -= elsewhere
         searched = scope.binaries
-        # On Linux, a binary that links some of a provider's libraries sees none of its others.
-        if free and (self._target.os == "macos" or not scope.provided):
+        # Unless all symbols are shared, a binary that links some of a provider's libraries sees no others.
+        if free and (self._format.shares_all_symbols or not scope.provided):
             for library in self._providers.binaries(self._target.platform):
                 searched = [*searched, library]
-                if not (free := free - library.slice.exports):
+                free = free - library.slice.exports
+                if not free:
                     break
         if tied or free:
             yield self._missing_symbols(binary, tied | free, searched, is_free=not tied)
 
     def _missing_from_named_libraries(self, binary: Binary) -> set[str]:
-        """On macOS an import names its library, and dyld looks nowhere else."""
+        """Return the imports that their named library lacks, where the loader looks nowhere else."""
         missing: set[str] = set()
-        for needed in binary.slice.needed if self._target.os == "macos" else ():
-            if is_system_library(binary, needed, self._target) or not (library := self._find(binary, needed)):
+        for needed in binary.slice.needed if self._format.imports_name_their_library else ():
+            library = None if self._is_systems(binary, needed) else self._find(binary, needed)
+            if library is None:
                 continue
             scope = self._scope([library], reexports_only=True)
             if scope.is_complete and not scope.system and library.slice.exports:
@@ -171,32 +177,39 @@ class Linking:
     def _missing_from_scope(self, binary: Binary, scope: _Scope) -> set[str]:
         if not scope.is_complete:  # The absent library, which is reported, may well have them.
             return set()
-        bound_to, os = binary.slice.bound_to, self._target.os
+        bound_to, is_binding = binary.slice.bound_to, self._format.imports_name_their_library
         wanted = {
             symbol
             for symbol in binary.slice.imports
-            if symbol not in bound_to or (os == "linux" and bound_to[symbol] not in scope.system)
+            if symbol not in bound_to or not (is_binding or bound_to[symbol] in scope.system)
         }
         if binary.slice.is_flat:  # Any C name may then be the system's.
             wanted = {symbol for symbol in wanted if symbol.startswith("_Z")}
-        wanted = {
-            s for s in _without(wanted, scope.binaries) if not is_provided_by_system(s, os, scope.system)
-        }
+        wanted = self._not_in(scope, wanted)
         if not wanted:
             return wanted
         # A library also sees whatever loads it, and all else that that loads.
-        wider = self._scope([root for root in self.loader.binaries if binary in self.loader.closure(root)])
-        return {s for s in _without(wanted, wider.binaries) if not is_provided_by_system(s, os, wider.system)}
+        users = [root for root in self.loader.binaries if binary in self.loader.closure(root)]
+        return self._not_in(self._scope(users), wanted)
+
+    def _not_in(self, scope: _Scope, symbols: set[str]) -> set[str]:
+        system, rest = self._target.system, _without(symbols, scope.binaries)
+        return {symbol for symbol in rest if not system.has_symbol(self._target, symbol, scope.system)}
 
     def _missing_symbols(
         self, binary: Binary, missing: set[str], searched: Sequence[Binary], *, is_free: bool
     ) -> Finding:
-        """`is_free` says that none of them is tied to one library."""
+        """Return the finding for missing symbols. `is_free` says that none of them is tied to one library."""
         may_be_supplied = self._unsettled and is_free
         count = f"{len(missing)} symbol{'s' if len(missing) > 1 else ''}"
         offered = [library.slice.exports for library in searched if library is not binary]
-        fatal = self._must_load(binary) and not may_be_supplied and self._target.family != "musllinux"
-        if (flag := mismatched_abi(missing, offered)) is not None:
+        fatal = (
+            self._must_load(binary)
+            and not may_be_supplied
+            and self._target.system.refuses_missing_symbols(self._target)
+        )
+        flag = mismatched_abi(missing, offered)
+        if flag is not None:
             provider = self._providers or "the library that it links"
             return fault(
                 "cxx11-abi",
@@ -224,7 +237,7 @@ class Linking:
         return fault("symbol-missing", binary.member, message, fix, fatal=fatal)
 
     def _may_gain_symbols(self, binary: Binary) -> bool:
-        """Code of the wheel loads libraries for all to see, or may load this one as its plugin."""
+        """Return whether the wheel loads libraries for all to see, or may load this one as its plugin."""
         if self._code.shares_symbols:
             return True
         if binary in self._imported or binary.slice.kind == "program":

@@ -1,18 +1,26 @@
-"""Checks the archive's members and the metadata: what decides whether a wheel installs."""
+"""Checks the archive's members, the metadata and the entry points: what decides whether a wheel installs."""
 
 import hashlib
 import re
 from collections.abc import Iterator, Mapping
 
 from felloe.findings import Finding
-from felloe.wheels.contents import SCHEMES
-from felloe.wheels.faults import fault, some_of, warning
+from felloe.wheels.faults import WheelError, fault, some_of, warning
+from felloe.wheels.formats.registry import SYSTEMS, systems_named_by
 from felloe.wheels.metadata import PACK_AGAIN, DistInfo, Row, record_hash
 from felloe.wheels.names import WheelName, canonical, parse_version
+from felloe.wheels.paths import SCHEMES
 from felloe.wheels.zip.archive import Archive
 from felloe.wheels.zip.directory import UTF8_FLAG, Member
 
 _STRONG_HASHES = ("sha256", "sha384", "sha512", "sha3_256", "sha3_384", "sha3_512", "blake2b", "blake2s")
+
+_SCRIPTS = ("console_scripts", "gui_scripts")
+_DOTTED = r"\w+(?:\.\w+)*"
+_EXTRAS = r"\s*(?:\[[^\]]*\])?"
+_CALLABLE = re.compile(rf"{_DOTTED}:{_DOTTED}{_EXTRAS}")
+_REFERENCE = re.compile(rf"{_DOTTED}(?:\s*:\s*{_DOTTED})?{_EXTRAS}")
+_ENTRY_FIX = "Write each as `NAME = package.module:function` in the project's settings, and build again."
 
 
 def check_duplicates(archive: Archive) -> Iterator[Finding]:
@@ -34,7 +42,6 @@ def check_symlinks(archive: Archive) -> Iterator[Finding]:
 
 
 def check_member_names(archive: Archive, name: WheelName) -> Iterator[Finding]:
-    folded: dict[str, str] = {}
     for member in archive.files.values():
         if not (member.name.isascii() or member.flags & UTF8_FLAG):
             message = "Its name is UTF-8, but the archive does not say so, and installers will garble it."
@@ -45,17 +52,17 @@ def check_member_names(archive: Archive, name: WheelName) -> Iterator[Finding]:
             yield fault(
                 "member-path", member.name, message, f"Put it under {top}/ in one of: {', '.join(SCHEMES)}."
             )
-        other = folded.setdefault(member.name.casefold(), member.name)
-        if other != member.name and not all("linux" in tag for tag in name.platforms):
-            message = f"It differs from {other} only in case, so on macOS one overwrites the other."
-            yield warning("member-case", member.name, message, "Rename one of them.")
+    # A wheel for `any`, or for a system that felloe does not know, is held to the rules of all.
+    for system in {system for tag in name.platforms for system in systems_named_by(tag) or SYSTEMS}:
+        yield from system.check_file_names(archive.files)
 
 
 def check_metadata(info: DistInfo, name: WheelName, file_name: str) -> Iterator[Finding]:
     if file_name != str(name):
         message = "It was renamed, as browsers do to a second download, and installers refuse this name."
         yield fault("file-name", file_name, message, f"Rename it to {name}")
-    if not re.fullmatch(r"1(\.\d+)?", version := info.wheel.get("Wheel-Version")):
+    version = info.wheel.get("Wheel-Version")
+    if not re.fullmatch(r"1(\.\d+)?", version):
         message = f"Its Wheel-Version is '{version}', and installers read only 1.x."
         yield fault("metadata-invalid", info.wheel_path, message, "Write `Wheel-Version: 1.0`.")
     if bytes(info.metadata).decode(errors="ignore").encode() != bytes(info.metadata):
@@ -127,3 +134,45 @@ class RecordedHash:
             )
         elif self._row.size not in ("", str(self._member.size)):
             yield warning("record-stale", self._member.name, "Its size is not the one in RECORD.", PACK_AGAIN)
+
+
+def check_entry_points(archive: Archive, info: DistInfo) -> Iterator[Finding]:
+    path = f"{info.folder}/entry_points.txt"
+    if path not in archive.files:
+        return
+    try:
+        for message, fatal in _entry_point_problems(info.read(path).decode()):
+            yield fault("entry-point-invalid", path, message, _ENTRY_FIX, fatal=fatal)
+    except UnicodeDecodeError:
+        yield fault("entry-point-invalid", path, "It is not UTF-8.", "Convert it, and pack the wheel again.")
+    except WheelError as error:
+        yield error.finding
+
+
+def _entry_point_problems(text: str) -> Iterator[tuple[str, bool]]:
+    """Yield each message, with whether it stops an installer."""
+    group, seen = None, set()
+    for line in map(str.strip, text.splitlines()):
+        if not line or line.startswith("#"):
+            continue
+        name, equals, value = map(str.strip, line.partition("="))
+        if line.startswith("[") and line.endswith("]"):
+            group = line[1:-1]
+        elif group is None:
+            yield f"{line!r} stands before the first [group], so it is ignored.", False
+        elif not (name and equals):
+            yield f"{line!r} in [{group}] is not NAME = VALUE, and installers cannot read the file.", True
+        elif group not in _SCRIPTS:
+            if not _REFERENCE.fullmatch(value):
+                yield f"{line!r} in [{group}] names no module or object, so it cannot be loaded.", False
+        elif not _CALLABLE.fullmatch(value):
+            yield (
+                f"The script {line!r} does not name a MODULE:FUNCTION, so installers refuse the wheel.",
+                True,
+            )
+        elif name.startswith("/") or ".." in re.split(r"[/\\]", name):
+            yield f"The script {name!r} would be written outside the folder for scripts.", True
+        elif name in seen:
+            yield f"There are two scripts named {name!r}, and only one is installed.", False
+        else:
+            seen.add(name)

@@ -7,11 +7,12 @@ from contextlib import suppress
 from functools import cached_property
 
 from felloe.wheels.faults import WheelError
+from felloe.wheels.formats.registry import SYSTEMS
 from felloe.wheels.zip.archive import Archive
 
 _LOADS = (b"CDLL", b"PyDLL", b"cdll", b"LoadLibrary", b"dlopen", b"load_library", b"load_op_library")
 _SHARES = (b"RTLD_GLOBAL", b"RTLD_LAZY")
-_SETS_PATH = (b"LD_LIBRARY_PATH", b"DYLD_FALLBACK_LIBRARY_PATH", b"LD_PRELOAD")
+_SETS_PATH = (b"LD_PRELOAD", *(name.encode() for system in SYSTEMS for name in system.search_variables))
 _IMPORTS = (b"ExtensionFileLoader", b"spec_from_file_location", b"load_dynamic", b"create_dynamic")
 _LARGEST = 1 << 20
 
@@ -32,7 +33,7 @@ class PythonCode:
 
     @property
     def shares_symbols(self) -> bool:
-        """It loads a library so that later ones see its symbols, or so that absent ones do not matter."""
+        """Whether it loads a library so that later ones see its symbols, or absent ones do not matter."""
         return self._has(_SHARES)
 
     @property
@@ -40,7 +41,7 @@ class PythonCode:
         return self._has(_IMPORTS)
 
     def loads(self, needed: str) -> bool:
-        """A file that loads libraries names this one, as `libmpi.so.40`, `libmpi` or `"mpi"`."""
+        """Return whether a file that loads libraries names this one, as `libmpi.so.40`, `libmpi` or "mpi"."""
         stem = posixpath.basename(needed).partition(".")[0].removeprefix("lib").encode(errors="replace")
         name = re.compile(rb"""\blib%b\b|["']%b["']""" % (re.escape(stem), re.escape(stem)))
         return any(map(name.search, self._texts))

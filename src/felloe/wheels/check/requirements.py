@@ -10,20 +10,16 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 
 from felloe.findings import Finding
+from felloe.targets import PLATFORMS
 from felloe.wheels.faults import fault, some_of
+from felloe.wheels.formats.registry import OTHER_MARKERS
 from felloe.wheels.metadata import DistInfo
 from felloe.wheels.names import WheelName, canonical, parse_version
 from felloe.wheels.requirements import extras_of
 
 # Twins are builds of one project under several names, as psycopg2-binary and faiss-cpu are.
 _TWIN_SUFFIX = re.compile(r"-(binary|headless|cpu|gpu)$")
-_PLATFORMS = {
-    "linux-x86_64": ("posix", "linux", "Linux", "x86_64"),
-    "linux-aarch64": ("posix", "linux", "Linux", "aarch64"),
-    "macos-arm64": ("posix", "darwin", "Darwin", "arm64"),
-    "macos-x86_64": ("posix", "darwin", "Darwin", "x86_64"),
-    "windows-x86_64": ("nt", "win32", "Windows", "AMD64"),
-}
+_TARGETS = {str(target): target for target in PLATFORMS}
 _PYTHONS = [f"3.{minor}" for minor in range(6, 17)]
 _MAX_LINES_OF_A_NAME = 64
 
@@ -40,7 +36,8 @@ def check_requirements(info: DistInfo, name: WheelName, twins: Mapping[str, str]
         else:
             project = canonical(requirement.name)
             families.setdefault(twins.get(project) or _TWIN_SUFFIX.sub("", project), []).append(requirement)
-    pythons = _supported_pythons(requires_python := info.metadata.get("Requires-Python"))
+    requires_python = info.metadata.get("Requires-Python")
+    pythons = _supported_pythons(requires_python)
     tagged = _tagged_pythons(name)
     if tagged and tagged <= set(_PYTHONS) - set(pythons):
         message = f"It requires Python {requires_python}, but the tag says {some_of(tagged)}."
@@ -59,7 +56,7 @@ def _conflict(
     extras = ["", *dict.fromkeys(extras_of(f"{first} {second}"))]
     clashes = [
         place
-        for place in product(extras, _PLATFORMS, pythons)
+        for place in product(extras, _TARGETS | OTHER_MARKERS, pythons)
         if _applies(first, *place) and _applies(second, *place)
     ]
     if not clashes:
@@ -84,19 +81,13 @@ def _installs_on(name: WheelName, platform: str, python: str) -> bool:
 
 
 def _tagged_pythons(name: WheelName) -> set[str]:
-    """Empty if the tag leaves the version open."""
+    """Return the Python versions that the tag names; none if it leaves the version open."""
     return set() if "abi3" in name.abis else {f"3.{tag[3:]}" for tag in name.pythons if tag.startswith("cp3")}
 
 
 def _applies(requirement: Requirement, extra: str, platform: str, python: str) -> bool:
     environment = {
-        **dict(
-            zip(
-                ("os_name", "sys_platform", "platform_system", "platform_machine"),
-                _PLATFORMS[platform],
-                strict=True,
-            )
-        ),
+        **(_TARGETS[platform].markers(python) if platform in _TARGETS else OTHER_MARKERS[platform]),
         **dict.fromkeys(("python_full_version", "implementation_version"), f"{python}.0"),
         **dict.fromkeys(("platform_release", "platform_version"), "99"),
         "python_version": python,
@@ -118,10 +109,11 @@ def _supported_pythons(requires_python: str) -> list[str]:
 
 
 def _is_satisfiable(specifiers: SpecifierSet) -> bool:
-    """If any version fits, then so does one at a bound, or just above one."""
+    """Return whether a version fits. If any does, then so does one at a bound, or just above one."""
     probes = [Version("0.dev0")]
     for specifier in specifiers:
-        if (bound := parse_version(specifier.version.removesuffix(".*"))) is None:
+        bound = parse_version(specifier.version.removesuffix(".*"))
+        if bound is None:
             return True
         *major, last = bound.release
         above = [f"{bound.base_version}.0.0.0.1", ".".join(map(str, (*major, last + 1)))]

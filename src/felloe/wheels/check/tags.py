@@ -7,28 +7,24 @@ from dataclasses import replace
 from itertools import product
 
 from felloe.findings import Finding
-from felloe.wheels.contents import EXTENSION_SUFFIX, Binary
-from felloe.wheels.faults import FaultId, fault, some_of, warning
-from felloe.wheels.names import (
-    PlatformTag,
-    WheelName,
-    dotted,
+from felloe.wheels.faults import fault, some_of, warning
+from felloe.wheels.formats.binary import Binary
+from felloe.wheels.formats.registry import (
     is_known_platform_tag,
-    is_offered,
     parse_platform_tag,
+    system_with_another_format,
+    unchecked_message,
 )
-from felloe.wheels.policy import LIBC_OF_FAMILY, libc_of, linked_libc, named_libc, policy_for
-from felloe.wheels.variants import is_portable, strays, used_on
+from felloe.wheels.formats.system import USE_AUTO, PlatformTag
+from felloe.wheels.formats.variants import is_portable, strays, used_on
+from felloe.wheels.names import WheelName
 
-USE_AUTO = "felloe retag --platform-tag auto"
-
-_CPYTHON_SUFFIX = re.compile(r"cpython-(\d+)([a-z]*)(?:-(.+))?")
 _CPYTHON = re.compile(r"cp(\d)(\d{1,3})")
 _UNTAGGED = "any Python"
 
 
 def check_usable(name: WheelName) -> Iterator[Finding]:
-    """Tags that no installer picks, whatever the wheel holds."""
+    """Report tags that no installer picks, whatever the wheel holds."""
 
     def unusable(message: str, fix: str) -> Finding:
         return fault("tag-unusable", str(name), message, fix)
@@ -42,27 +38,27 @@ def check_usable(name: WheelName) -> Iterator[Finding]:
         yield unusable("Installers take the platform `any` only with the ABI `none`.", USE_AUTO)
     if not any(map(is_known_platform_tag, name.platforms)):
         yield unusable(f"No installer knows the platform {some_of(name.platforms)}.", USE_AUTO)
-    elif all(map(parse_platform_tag, name.platforms)) and not any(map(is_offered, name.targets)):
-        if name.targets[0].os == "macos":
-            message = "From macOS 11 on, and so for arm64, installers take only tags like macosx_12_0."
-        else:
-            message = f"No installer asks for so old a manylinux on {name.targets[0].arch}."
-        yield unusable(message, USE_AUTO)
+    elif all(map(parse_platform_tag, name.platforms)):
+        reasons = [target.system.why_not_offered(target) for target in name.targets]
+        if all(reasons):
+            yield unusable(reasons[0], USE_AUTO)
 
 
 def _version_of(python: str) -> tuple[int, ...]:
-    """Empty unless the tag is one version of CPython."""
-    return tuple(map(int, match.groups())) if (match := _CPYTHON.fullmatch(python)) else ()
+    """Return the version that a Python tag names; empty unless it is one version of CPython."""
+    match = _CPYTHON.fullmatch(python)
+    return tuple(map(int, match.groups())) if match else ()
 
 
 def _is_pair(python: str, abi: str) -> bool:
-    """Whether some interpreter takes this Python tag with this ABI tag."""
+    """Return whether some interpreter takes this Python tag with this ABI tag."""
     python, abi = python.lower(), abi.lower()
     if python.startswith("py"):
         return abi == "none" and bool(re.fullmatch(r"py[23]\d*", python))
     if not python.startswith("cp"):
         return not abi.startswith(("cp", "abi3"))
-    if not (version := _version_of(python)):
+    version = _version_of(python)
+    if not version:
         return False
     if abi in ("none", "abi3", "abi3t"):
         return abi == "none" or version >= (3, 2)
@@ -71,12 +67,11 @@ def _is_pair(python: str, abi: str) -> bool:
 
 
 def check_python(name: WheelName, binaries: Sequence[Binary]) -> Iterator[Finding]:
-    """Python imports an extension module only if the suffix of its file is that Python's own."""
+    """Report extension modules whose suffix the tag's Python does not look for."""
     modules: dict[str, dict[str, Binary]] = {}
     for binary in filter(lambda binary: binary.is_extension, binaries):
-        match = EXTENSION_SUFFIX.search(binary.member)
         module = posixpath.join(binary.folder, binary.file_name.partition(".")[0])
-        modules.setdefault(module, {})[abi_of_suffix(match[1]) if match else _UNTAGGED] = binary
+        modules.setdefault(module, {})[binary.abi or _UNTAGGED] = binary
     for variants in modules.values():
         unserved = [
             f"{python}-{abi}"
@@ -94,12 +89,6 @@ def check_python(name: WheelName, binaries: Sequence[Binary]) -> Iterator[Findin
                 f"Build it for that Python, or retag: {tags}",
                 fatal=not binary.is_sample,
             )
-
-
-def abi_of_suffix(suffix: str) -> str:
-    if match := _CPYTHON_SUFFIX.fullmatch(suffix):
-        return f"cp{match[1]}{match[2]}"
-    return suffix.partition("-")[0] if suffix.startswith("abi3") else suffix
 
 
 def _serves(variants: Iterable[str], python: str, abi: str) -> bool:
@@ -121,7 +110,7 @@ def _serves(variants: Iterable[str], python: str, abi: str) -> bool:
 def check_platforms(
     name: WheelName, binaries: Sequence[Binary], members: Iterable[str] = ()
 ) -> Iterator[Finding]:
-    """`members` are the names of all the wheel's files."""
+    """Report binaries that contradict the platform tags. `members` are the names of all the wheel's files."""
     if "any" in name.platforms:
         is_sound = is_portable(binaries, members)
         for binary in binaries:
@@ -138,24 +127,24 @@ def check_platforms(
     for target in strictest(name.targets):
         yield from _check_architecture(target, binaries)
         for binary in used_on(target, binaries):
-            for found in (_check_linux if target.os == "linux" else check_macos)(target, binary):
+            yield from target.system.check_module_name(target, binary)
+            for found in target.system.check_tag(target, binary):
                 yield replace(found, severity="warning") if binary.is_sample else found
 
 
 def strictest(targets: Sequence[PlatformTag]) -> list[PlatformTag]:
-    """Of each kind of machine, the oldest: what works there works on the rest."""
+    """Return the oldest of each kind of machine: what works there works on the rest."""
     newest_first = sorted(targets, key=lambda target: target.version, reverse=True)
     return list({(target.family, target.arch): target for target in newest_first}.values())
 
 
 def _check_other_system(name: WheelName, tag: str, binaries: Sequence[Binary]) -> Iterator[Finding]:
-    message = f"felloe checks binaries for the usual CPUs of Linux and macOS only, not for {tag}."
-    yield warning("tag-unchecked", str(name), message, "Test the wheel on that platform.")
-    for binary in binaries if tag.startswith("win") else ():
+    yield warning("tag-unchecked", str(name), unchecked_message(tag), "Test the wheel on that platform.")
+    system = system_with_another_format(tag)
+    for binary in binaries if system else ():
         message = f"It is built for {binary.slice.platform}, but the tag says {tag}."
-        yield fault(
-            "wrong-architecture", binary.member, message, "Build it for Windows.", fatal=binary.is_extension
-        )
+        fix = f"Build it for {system}."
+        yield fault("wrong-architecture", binary.member, message, fix, fatal=binary.is_extension)
 
 
 def _check_architecture(target: PlatformTag, binaries: Sequence[Binary]) -> Iterator[Finding]:
@@ -165,72 +154,5 @@ def _check_architecture(target: PlatformTag, binaries: Sequence[Binary]) -> Iter
     for member, is_needed in foreign.items():
         built_for = some_of(binary.slice.platform for binary in binaries if binary.member == member)
         message = f"It is built for {built_for}, but the tag {target.tag} needs {target.platform}."
-        is_termux = target.family == "linux" and built_for == f"android-{target.arch}"
-        yield fault("wrong-architecture", member, message, fix, fatal=is_needed and not is_termux)
-    for binary in used_on(target, binaries):
-        suffix = EXTENSION_SUFFIX.search(binary.member)
-        named = _CPYTHON_SUFFIX.fullmatch(suffix[1]) if suffix else None
-        expected = "darwin" if target.os == "macos" else f"{target.arch}-linux"
-        if (
-            named
-            and named[3]
-            and target.arch in ("x86_64", "aarch64", "arm64")
-            and not named[3].startswith(expected)
-        ):
-            yield fault(
-                "wrong-architecture",
-                binary.member,
-                f"Its name says {named[3]}, so Python on {target.platform} will not look for it.",
-                "When cross-compiling, set SETUPTOOLS_EXT_SUFFIX to the target's suffix.",
-            )
-
-
-def _check_linux(target: PlatformTag, binary: Binary) -> Iterator[Finding]:
-    if target.family == "linux":
-        return
-    libc = LIBC_OF_FAMILY[target.family]
-    if linked_libc(binary.slice) not in (libc, None):
-        message = f"It is linked against {libc_of(binary)}, but the tag says {target.tag}."
-        yield fault("glibc-version", binary.member, message, USE_AUTO)
-        return
-    if named_libc(binary) not in (libc, None):
-        message = f"Its name is for {named_libc(binary)}, so Python under {target.tag} will not look for it."
-        yield fault("wrong-architecture", binary.member, message, f"Build it with a Python for {libc}.")
-    if binary.slice.is_soft_float and binary.slice.needed:
-        message = f"It has the soft-float ABI, but {target.tag} is for hard-float systems."
-        yield fault("wrong-architecture", binary.member, message, USE_AUTO)
-    newest = {
-        version.partition("_")[0]: version
-        for version in sorted(policy_for(target).too_new(binary.slice), key=_numbers)
-    }
-    glibc = [newest.pop("GLIBC")] if "GLIBC" in newest else []
-    kinds: dict[FaultId, list[str]] = {"glibc-version": glibc, "libstdcxx-version": list(newest.values())}
-    for id, versions in kinds.items():
-        if versions:
-            message = f"It needs {some_of(versions)}, which is newer than {target.tag} allows."
-            yield fault(
-                id, binary.member, message, f"Build with an older toolchain, or raise the tag: {USE_AUTO}"
-            )
-
-
-def _numbers(version: str) -> list[int]:
-    return [int(number) for number in re.findall(r"\d{1,9}", version)]
-
-
-def check_macos(target: PlatformTag, binary: Binary) -> Iterator[Finding]:
-    needs, promised = binary.slice.minimum_macos, dotted(target.version)
-    if needs is None or needs <= target.version:
-        return
-    message = f"It needs macOS {dotted(needs)}, but {target.tag} promises {promised} on {target.arch}."
-    rebuild = f"Build with MACOSX_DEPLOYMENT_TARGET={promised}"
-    if needs[0] == target.version[0] >= 11:
-        yield warning(
-            "macos-minor-version", binary.member, message, f"{rebuild}: a tag cannot name a minor version."
-        )
-        return
-    # dyld does not compare versions; it fails on a symbol that the older system lacks. Published wheels
-    # rely on that, and work, where the gap is in the distant past or the code is plain C.
-    is_plain_c = set(binary.slice.bound_to.values()) <= {"/usr/lib/libSystem.B.dylib"}
-    is_tolerated = needs < (11, 0) or (is_plain_c and needs <= (12, 0))
-    fix = f"{rebuild}, or raise the tag: {USE_AUTO}"
-    yield fault("macos-version", binary.member, message, fix, fatal=not is_tolerated)
+        fatal = is_needed and not target.system.may_run(target, built_for)
+        yield fault("wrong-architecture", member, message, fix, fatal=fatal)

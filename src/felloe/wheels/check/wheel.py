@@ -8,21 +8,18 @@ from itertools import chain
 from pathlib import Path
 
 from felloe.findings import Finding
-from felloe.wheels.binary import elf, macho
-from felloe.wheels.binary.reader import is_binary
-from felloe.wheels.binary.signature import signature_state
-from felloe.wheels.binary.slices import Data
 from felloe.wheels.check import packaging, tags
-from felloe.wheels.check.entry_points import check_entry_points
 from felloe.wheels.check.linking import Linking, check_build_paths
 from felloe.wheels.check.loading import check_loading
 from felloe.wheels.check.python_code import python_code_in
 from felloe.wheels.check.requirements import check_requirements
-from felloe.wheels.contents import EXTENSION_SUFFIX, Binary, binaries_in, read_member
-from felloe.wheels.faults import WheelError, fault
+from felloe.wheels.contents import Providers, binaries_in, not_a_binary, read_member
+from felloe.wheels.faults import WheelError
+from felloe.wheels.formats.binary import Binary, BinaryFormat
+from felloe.wheels.formats.registry import format_of, is_named_as_extension
+from felloe.wheels.formats.system import System
 from felloe.wheels.metadata import DistInfo, Row
 from felloe.wheels.names import WheelName, parse_wheel_name
-from felloe.wheels.providers import Providers
 from felloe.wheels.zip.archive import Archive
 from felloe.wheels.zip.directory import Member
 
@@ -36,7 +33,7 @@ def check_wheel(
     *,
     twins: Mapping[str, str] | None = None,
 ) -> list[Finding]:
-    """The wheel's faults, errors first.
+    """Return the wheel's faults, errors first.
 
     `against` are the wheels that supply what this one takes from its dependencies. `exclude` holds glob
     patterns for the libraries that are left to the machine on purpose. `twins` leads from the other names
@@ -61,17 +58,18 @@ def check_wheel(
             packaging.check_member_names(archive, name),
             packaging.check_listing(archive, info, record),
             check_requirements(info, name, twins or {}),
-            check_entry_points(archive, info),
+            packaging.check_entry_points(archive, info),
             tags.check_usable(name),
         )
         binaries: list[Binary] = []
-        must_be_signed = "macos-arm64" in {target.platform for target in name.targets}
-        inspect = partial(_inspect, archive, record, must_be_signed)
+        systems = (target.system for target in name.targets if target.system.needs_whole_files(target))
+        inspect = partial(_inspect, archive, record, {system.format: system for system in systems})
         # Unpacking and hashing release the interpreter's lock, so a second thread pays off.
         background = ThreadPoolExecutor(1)
         stack.callback(background.shutdown, cancel_futures=True)
-        large = background.map(inspect, [m for m in archive.files.values() if m.size > _IN_BACKGROUND])
-        small = map(inspect, [m for m in archive.files.values() if m.size <= _IN_BACKGROUND])
+        members = archive.files.values()
+        large = background.map(inspect, [member for member in members if member.size > _IN_BACKGROUND])
+        small = map(inspect, [member for member in members if member.size <= _IN_BACKGROUND])
         for code, faults in chain(small, large):
             binaries += code
             findings += faults
@@ -87,7 +85,7 @@ def check_binaries(
     has_dependencies: bool,
     exclude: Sequence[str],
 ) -> Iterator[Finding]:
-    """What would stop these binaries from loading under the tags of `name`."""
+    """Report what would stop these binaries from loading under the tags of `name`."""
     yield from tags.check_platforms(name, binaries, archive.files)
     yield from tags.check_python(name, binaries)
     yield from check_build_paths(binaries)
@@ -99,46 +97,27 @@ def check_binaries(
 
 
 def _inspect(
-    archive: Archive, record: Mapping[str, Row], must_be_signed: bool, member: Member
+    archive: Archive, record: Mapping[str, Row], whole: Mapping[BinaryFormat, System], member: Member
 ) -> tuple[list[Binary], list[Finding]]:
-    """Unpack a member once, for its hash and for its code."""
+    """Unpack a member once, for its hash and its code. `whole` has the systems that check every byte."""
     digest = packaging.RecordedHash(member, record)
     binaries: list[Binary] = []
     findings: list[Finding] = []
     try:
         chunks = archive.chunks(member)
         first = next(chunks, b"")
-        if not is_binary(first):
+        binary_format = format_of(first)
+        if binary_format is None:
             for chunk in chain([first], chunks):
                 digest.update(chunk)
-            if member.name.endswith(".so") and EXTENSION_SUFFIX.search(member.name) and not member.is_symlink:
-                message = "It is named as an extension module, but is neither ELF nor Mach-O."
-                findings.append(
-                    fault("binary-malformed", member.name, message, "Build or download it again.")
-                )
-        elif must_be_signed and not first.startswith(elf.MAGIC):
+            if is_named_as_extension(member.name) and not member.is_symlink:
+                findings.append(not_a_binary(member.name, "Build or download it again."))
+        elif binary_format in whole:
             with archive.mapped(member, digest.update) as data:
                 binaries = binaries_in(member.name, data)
-                findings += _check_signature(member.name, data)
+                findings += whole[binary_format].check_content(member.name, data)
         else:
             binaries = read_member(archive, member, digest.update)
     except WheelError as error:
         return [], [error.finding]
     return binaries, [*findings, *digest.findings()]
-
-
-def _check_signature(member: str, data: Data) -> Iterator[Finding]:
-    for image in macho.images(data):
-        if image.arch != "arm64" or image.outline().kind == "other":
-            continue
-        state, fix = signature_state(image), "felloe repair signs it again."
-        if state == "missing":
-            yield fault(
-                "signature-missing",
-                member,
-                "It is not signed, and Apple Silicon loads only signed code.",
-                fix,
-            )
-        elif state == "stale":
-            message = "It was changed after it was signed, so macOS kills the process that loads it."
-            yield fault("signature-stale", member, message, fix)

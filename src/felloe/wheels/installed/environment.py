@@ -19,12 +19,19 @@ from packaging.version import Version
 from felloe.errors import UsageError
 from felloe.findings import Finding, Severity
 from felloe.system.home import expand_home
-from felloe.wheels.binary.reader import OUTLINE_SIZE, MalformedBinary, is_binary, read_binary, read_outline
+from felloe.wheels.formats.registry import (
+    OUTLINE_SIZE,
+    is_binary,
+    is_named_as_library,
+    parse_platform_tag,
+    read_binary,
+    read_outline,
+)
+from felloe.wheels.formats.slices import MalformedBinary
 from felloe.wheels.metadata import Headers
-from felloe.wheels.names import canonical, parse_platform_tag, parse_version
+from felloe.wheels.names import canonical, parse_version
 
 REINSTALL = ("--force-reinstall", "--no-deps", "--no-cache-dir")
-_LIBRARY = re.compile(r"\.(?:so(?:\.\d+)*|dylib)$")
 _SITES = ("lib/python3*/site-packages", "lib64/python3*/site-packages", "lib/python3*/dist-packages")
 
 
@@ -61,7 +68,7 @@ class Distribution:
 
     @cached_property
     def files(self) -> dict[str, Recorded]:
-        """Empty if the installer kept no RECORD."""
+        """Its files by name, as RECORD lists them; none if the installer kept no RECORD."""
         try:
             rows = list(csv.reader(_text(self.info / "RECORD").splitlines()))
         except csv.Error:
@@ -70,7 +77,7 @@ class Distribution:
 
     @cached_property
     def libraries(self) -> list[str]:
-        return [name for name in self.files if _LIBRARY.search(name) and (self.site / name).is_file()]
+        return [name for name in self.files if is_named_as_library(name) and (self.site / name).is_file()]
 
     @cached_property
     def library_paths(self) -> list[Path]:
@@ -81,7 +88,7 @@ class Distribution:
         return re.findall(r"^Tag: *\S+-(\S+)", _text(self.info / "WHEEL"), re.MULTILINE)
 
     def requires(self, name: str) -> Iterator[Requirement]:
-        """Its requirements on one package, with their markers."""
+        """Yield its requirements on one package, with their markers."""
         for line in self.headers.all("Requires-Dist"):
             try:
                 requirement = Requirement(line)
@@ -98,7 +105,7 @@ class Environment:
     path: Path
     interpreter: Path | None  # A folder filled by `pip install --target` has none.
     python: str  # Such as 3.9; empty if unknown.
-    platform: str  # Such as macos-arm64; empty if unknown.
+    platform: str  # As `Slice.platform` names it; empty if unknown.
     distributions: tuple[Distribution, ...]
     unreadable: tuple[Path, ...]
 
@@ -106,7 +113,7 @@ class Environment:
         return next((found for found in self.distributions if found.name == name), None)
 
     def pip(self, verb: str, *words: object) -> str:
-        """A pip command that acts on this environment, whether or not it is active."""
+        """Return a pip command that acts on this environment, whether or not it is active."""
         if self.interpreter and not self.get("pip"):
             uv = ["uv"] if shutil.which("uv") else [sys.executable, "-m", "uv"]
             command = [*uv, "pip", verb, "--python", str(self.interpreter)]
@@ -130,7 +137,7 @@ class Environment:
 def finding_about(
     id: str, about: Distribution, message: str, fix: Sequence[str], severity: Severity = "error"
 ) -> Finding:
-    """A finding whose fix is shell commands, one a line."""
+    """Return a finding whose fix is shell commands, one a line."""
     return Finding(id, severity, str(about.info), message, "\n".join(fix))
 
 
@@ -139,7 +146,7 @@ def active_environment() -> Path:
 
 
 def read_environment(path: Path, platform: str = "") -> Environment:
-    """`path` is an environment, its interpreter, its site-packages, or a folder of installed packages."""
+    """Read an environment, given by its root, interpreter or site-packages; or a folder of packages."""
     path = Path(os.path.abspath(expand_home(path)))
     root = _root_of(path)
     sites = _sites_under(root)
@@ -169,7 +176,7 @@ def read_environment(path: Path, platform: str = "") -> Environment:
 
 
 def platforms_of(file: Path) -> set[str]:
-    """Several for a universal binary, and none for what is no binary or cannot be read."""
+    """Return the platforms that a file has code for; none if it is no binary, or cannot be read."""
     try:
         with file.open("rb") as stream:
             head = stream.read(OUTLINE_SIZE)
@@ -182,7 +189,7 @@ def platforms_of(file: Path) -> set[str]:
 
 
 def _platform_of(environment: Environment) -> str:
-    """The interpreter's. Where it is universal or absent, the one that most wheels were installed for."""
+    """Return the interpreter's platform or, if that is universal or absent, the one of most wheels."""
     runs_on = platforms_of(environment.interpreter) if environment.interpreter else set()
     if len(runs_on) == 1:
         return runs_on.pop()
@@ -202,7 +209,7 @@ def _root_of(path: Path) -> Path:
 
 
 def _sites_under(root: Path) -> list[Path]:
-    """Without repeats: lib64 is a link to lib, and conda links python3.1 to python3.10."""
+    """Return each site-packages once: lib64 is a link to lib, and conda links python3.1 to python3.10."""
     found = sorted((site for pattern in _SITES for site in root.glob(pattern)), key=lambda site: site.parts)
     return [
         site for site in found if site.is_dir() and site.resolve() == root.resolve() / site.relative_to(root)
@@ -218,7 +225,7 @@ def _inherited_sites(root: Path) -> list[Path]:
 
 
 def _infos_in(site: Path) -> list[Path]:
-    """Less those that pip marks with a tilde while it uninstalls, and sometimes leaves behind."""
+    """Return the metadata folders, less those that pip marks with a tilde and sometimes leaves behind."""
     return sorted([*site.glob("[!~.]*.dist-info"), *site.glob("[!~.]*.egg-info")]) if site.is_dir() else []
 
 

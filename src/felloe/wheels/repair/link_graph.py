@@ -1,30 +1,19 @@
 """Decides which library each binary of a wheel means, and where each must be installed to be found."""
 
 import posixpath
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from felloe.errors import FelloeError
 from felloe.system.files import sha256_of
-from felloe.wheels.contents import Binary, installed_path
 from felloe.wheels.faults import some_of
-from felloe.wheels.loader import (
-    PYTHON_LIBRARY,
-    Loader,
-    expand,
-    fitness,
-    is_excluded,
-    is_system_library,
-    supplied,
-)
-from felloe.wheels.names import PlatformTag
-from felloe.wheels.policy import CXX_LIBRARY, Libc, libc_of, policy_for
-from felloe.wheels.repair.libraries import Library, LibraryFinder, Need
-
-# The unwinder, and the way to a graphics driver.
-_ONE_PER_MACHINE = re.compile(r"libgcc_s\.|libGL\.")
+from felloe.wheels.formats.binary import Binary
+from felloe.wheels.formats.registry import any_machine
+from felloe.wheels.formats.system import System
+from felloe.wheels.loader import Loader, fitness, is_excluded, is_python_library, supplied
+from felloe.wheels.paths import installed_path
+from felloe.wheels.repair.libraries import Library, LibraryFinder, NeededLibrary
 
 
 @dataclass(eq=False)
@@ -33,7 +22,7 @@ class Node:
 
     source: Path
     slices: list[Binary]  # Those for the wheel's platforms.
-    libc: Libc | None
+    libc: str | None
     library: Library | None = None  # Set if it is this machine's.
     user: "Node | None" = None  # For one of this machine's: the first binary that needed it.
     links: dict[str, "Node"] = field(default_factory=dict)  # By the name that it needs each under.
@@ -46,20 +35,24 @@ class Node:
 
     @property
     def is_test_data(self) -> bool:
-        return not self.library and self.first.is_sample and not self.first.is_extension
+        return not self.library and not self.first.is_essential
 
     @property
     def origins(self) -> list[str]:
-        """What its own folder is on this machine: as it was found, and through any link."""
+        """Its own folder on this machine: as it was found, and through any link."""
         if not self.library:
             return []
         return list(dict.fromkeys(str(path.parent) for path in (self.source, self.source.resolve())))
 
     @property
     def folders(self) -> list[str]:
-        """Where on this machine its libraries may be."""
+        """The folders of this machine in which its libraries may be."""
         entries = [entry for binary in self.slices for entry in binary.slice.rpaths]
-        own = [expand(origin, entry) or entry for entry in entries for origin in self.origins or [""]]
+        own = [
+            self.first.format.expand(origin, entry) or entry
+            for entry in entries
+            for origin in self.origins or [""]
+        ]
         inherited = self.user.folders if self.user else []
         return list(dict.fromkeys([*filter(posixpath.isabs, own), *inherited, *self.origins]))
 
@@ -78,7 +71,7 @@ class LinkGraph:
         tree: Path,
         binaries: Sequence[Binary],
         platforms: Sequence[str],
-        libc: Libc | None,
+        libc: str | None,
         exclude: Sequence[str],
         finder: LibraryFinder,
         *,
@@ -92,7 +85,7 @@ class LinkGraph:
         self.members: dict[str, Node] = {}
         for binary in binaries:
             if binary.slice.platform in platforms:
-                node = Node(tree / binary.member, [], libc_of(binary) or libc)
+                node = Node(tree / binary.member, [], binary.libc or libc)
                 self.members.setdefault(binary.member, node).slices.append(binary)
         self._outside: dict[str, Node] = {}
         self.nodes = list(self.members.values())
@@ -102,51 +95,42 @@ class LinkGraph:
                     self._link(node, binary, needed)
 
     def outgrows_cxx(self) -> bool:
-        """Whether a library to bundle needs a newer libstdc++ than the oldest systems have."""
+        """Return whether a library to bundle needs a newer C++ runtime than the oldest systems have."""
         slices = (binary.slice for node in self._outside.values() for binary in node.slices)
-        return any(
-            version in found.versions.get(CXX_LIBRARY, ())
-            for found in slices
-            for version in policy_for(PlatformTag("", found.os, found.arch, "manylinux", (2, 17))).too_new(
-                found
-            )
-        )
+        return any(any_machine(code.platform).system.outgrows_cxx_runtime(code) for code in slices)
 
-    def _replaces(self, needed: str) -> bool:
-        """Whether the copy that was compiled against takes the place of a library that systems have."""
+    def _replaces(self, system: System, needed: str) -> bool:
+        """Return whether the copy that was compiled against takes the place of the system's library."""
         if is_excluded(needed, self._exclude) or not self._finder.supplies(needed):
             return False
-        return self._bundles_cxx if needed == CXX_LIBRARY else not _ONE_PER_MACHINE.match(needed)
+        return system.may_bundle(needed, with_cxx_runtime=self._bundles_cxx)
 
     def _link(self, node: Node, binary: Binary, needed: str) -> None:
-        found, loader = binary.slice, self.loaders[binary.slice.platform]
+        loader = self.loaders[binary.slice.platform]
         if needed in node.links:
             return
-        is_linked = binary in loader and loader.reaches(binary, needed)
-        if is_linked and (library := loader.find(binary, needed)):
+        library = loader.find(binary, needed) if binary in loader and loader.reaches(binary, needed) else None
+        if library:
             node.links[needed] = self.members[library.member]
-            # A path that an ELF library inherits serves only while that one binary loads it.
-            if found.os == "macos" or loader.reaches_unaided(binary, needed):
+            if binary.format.keeps_inherited_paths or loader.reaches_unaided(binary, needed):
                 node.reached.add(needed)
             return
-        system = PlatformTag(
-            "", found.os, found.arch, "musllinux" if node.libc == "musl" else "linux", (1, 2)
-        )
-        if is_system_library(binary, needed, system) and not self._replaces(needed):
+        target = any_machine(binary.slice.platform, node.libc)
+        if target.system.has_library(target, binary, needed) and not self._replaces(target.system, needed):
             return
         namesakes = loader.namesakes(binary, needed)
-        if is_excluded(needed, self._exclude) or (PYTHON_LIBRARY.search(needed) and not namesakes):
+        if is_excluded(needed, self._exclude) or (is_python_library(binary, needed) and not namesakes):
             node.left_out.append(needed)
-        elif namesakes or needed not in found.optional:
+        elif namesakes or needed not in binary.slice.optional:
             platforms = [other.slice.platform for other in node.slices]
-            need = Need(binary, needed, platforms, node.libc, node.origins, node.folders)
+            need = NeededLibrary(binary, needed, platforms, node.libc, node.origins, node.folders)
             if chosen := self._choose(node, need, namesakes):
                 node.links[needed] = chosen
 
-    def _choose(self, node: Node, need: Need, namesakes: Sequence[Binary]) -> Node | None:
-        """The wheel's own library of that name, unless the binary is seen to mean another.
+    def _choose(self, node: Node, need: NeededLibrary, namesakes: Sequence[Binary]) -> Node | None:
+        """Choose the wheel's own library of that name, unless the binary is seen to mean another.
 
-        None if test data needs one that is nowhere.
+        Return None if test data needs one that is nowhere.
         """
         binary, platform = need.binary, need.binary.slice.platform
         if not namesakes:
@@ -191,14 +175,14 @@ class LinkGraph:
 
 
 def side_of(member: str) -> str:
-    """Which folder a member is installed under: `site`, `prefix` or `headers`."""
+    """Return which folder a member is installed under: `site`, `prefix` or `headers`."""
     if not installed_path(member).startswith("../"):
         return "site"
     return "headers" if member.split("/")[1] == "headers" else "prefix"
 
 
 def can_name(user: str, library: str) -> bool:
-    """Whether one relative path leads from one member to the other, under every Python.
+    """Return whether one relative path leads from one member to the other, under every Python.
 
     The way from site-packages up to the prefix is always the same. The way down has Python's version in it.
     """

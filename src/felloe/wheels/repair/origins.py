@@ -34,13 +34,13 @@ class Origin:
 
 
 def origin_of(library: Path) -> Origin | None:
-    """The conda, Homebrew, dpkg or RPM package that owns a file of this machine."""
+    """Return the conda, Homebrew, dpkg or RPM package that owns a file of this machine."""
     real = library.resolve()
     return _from_conda(real) or _from_homebrew(real) or _from_dpkg(library, real) or _from_rpm(real)
 
 
 def licence_members(dist_info: str, origins: Iterable[Origin]) -> dict[str, bytes]:
-    """The licence files of these packages, by the name that each gets in a wheel."""
+    """Return the licence files of these packages, by the name that each gets in a wheel."""
     return {
         f"{dist_info}/licenses/third-party/{_plain(origin.name)}/{_plain(name)}": text
         for origin in origins
@@ -49,14 +49,14 @@ def licence_members(dist_info: str, origins: Iterable[Origin]) -> dict[str, byte
 
 
 def licence_files(folder: Path) -> dict[str, bytes]:
-    """The files directly in a folder that are named as licences, and all in its LICENSES folder.
+    """Read the files directly in a folder that are named as licences, and all in its LICENSES folder.
 
     Where there is none, those one folder down, as in ICU's repository.
     """
-    found = (
-        [it for it in sorted(folder.glob(depth)) if _LICENCE_NAME.match(it.name)] for depth in ("*", "*/*")
-    )
-    paths = next(filter(None, found), [])
+    for depth in ("*", "*/*"):
+        paths = [path for path in sorted(folder.glob(depth)) if _LICENCE_NAME.match(path.name)]
+        if paths:
+            break
     paths += [inner for path in paths if path.is_dir() for inner in sorted(path.iterdir())]
     return _texts((path for path in paths if path.suffix not in _SOURCE_SUFFIXES), folder)
 
@@ -68,7 +68,7 @@ def purl(kind: str, name: str, version: str, **qualifiers: str) -> str:
 
 
 def installed_conda_origin(prefix: Path, name: str) -> Origin | None:
-    """A package of a prefix that felloe installed."""
+    """Return the origin of a package in a conda prefix that felloe installed."""
     record = prefix / PACKAGE_RECORDS / name / "record.json"
     return _conda_origin(json.loads(record.read_bytes()), prefix, record.parent) if record.exists() else None
 
@@ -95,12 +95,16 @@ def _from_conda(library: Path) -> Origin | None:
 
 
 def _with_a_siblings_licences(origin: Origin, prefix: Path) -> Origin:
-    """Of packages that are split from one build, as libfreetype6 is from freetype, one may have the texts."""
-    names = (path.name for path in sorted(prefix.glob(f"{PACKAGE_RECORDS}/*")) if path.name in origin.name)
-    for sibling in (
-        () if origin.licences else filter(None, (installed_conda_origin(prefix, it) for it in names))
-    ):
-        if sibling.licences and (sibling.version, sibling.licence) == (origin.version, origin.licence):
+    """Borrow missing licences from a package of the same build, as libfreetype6 does from freetype."""
+    if origin.licences:
+        return origin
+    for path in sorted(prefix.glob(f"{PACKAGE_RECORDS}/*")):
+        sibling = installed_conda_origin(prefix, path.name) if path.name in origin.name else None
+        if (
+            sibling
+            and sibling.licences
+            and (sibling.version, sibling.licence) == (origin.version, origin.licence)
+        ):
             return replace(origin, licences=sibling.licences)
     return origin
 
@@ -148,7 +152,7 @@ def _from_rpm(library: Path) -> Origin | None:
 
 
 def _ask(program: str, *words: str) -> Iterator[str]:
-    """The lines that a package manager prints; none if this machine does not have it."""
+    """Yield the lines that a package manager prints; none if this machine does not have it."""
     if shutil.which(program):
         yield from Executor().ask([program, *words]).output.splitlines()
 
@@ -156,7 +160,7 @@ def _ask(program: str, *words: str) -> Iterator[str]:
 def _distribution() -> str:
     with suppress(OSError):
         return platform.freedesktop_os_release()["ID"]
-    return "linux"
+    return "unknown"
 
 
 def _texts(paths: Iterable[Path], root: Path | None = None) -> dict[str, bytes]:
@@ -168,5 +172,5 @@ def _texts(paths: Iterable[Path], root: Path | None = None) -> dict[str, bytes]:
 
 
 def _plain(name: str) -> str:
-    """A name as one harmless part of a path."""
+    """Return a name as one harmless part of a path."""
     return re.sub(r"[^\w.+-]|^\.", "_", name, flags=re.ASCII)

@@ -1,6 +1,5 @@
 """Gives a wheel new tags or requirements. Only WHEEL, METADATA and RECORD are written anew."""
 
-import hashlib
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
@@ -8,14 +7,18 @@ from pathlib import Path
 
 from felloe.errors import FelloeError, UsageError
 from felloe.findings import Finding
-from felloe.wheels.binary import elf
 from felloe.wheels.check.packaging import check_duplicates
+from felloe.wheels.check.python_code import python_code_in
 from felloe.wheels.check.tags import check_platforms, check_python, check_usable
-from felloe.wheels.contents import Binary, binary_members, read_binaries
-from felloe.wheels.faults import Warn, ignore, refuse
-from felloe.wheels.metadata import DistInfo, Row, record_hash
-from felloe.wheels.names import PlatformTag, WheelName, is_known_platform_tag, parse_wheel_name
-from felloe.wheels.repair.destinations import Destinations
+from felloe.wheels.contents import binary_members, read_binaries
+from felloe.wheels.faults import UNMET_PROMISES, Warn, ignore, refuse
+from felloe.wheels.formats.binary import Binary
+from felloe.wheels.formats.registry import MAGIC_SIZE, SYSTEMS, format_of, is_known_platform_tag
+from felloe.wheels.formats.system import PlatformTag
+from felloe.wheels.metadata import DistInfo
+from felloe.wheels.names import WheelName, parse_wheel_name
+from felloe.wheels.repair.earned_tags import earned_platform_tags
+from felloe.wheels.repair.output import Destinations, rewritten_metadata, row_for
 from felloe.wheels.zip.archive import Archive
 from felloe.wheels.zip.writer import writing
 
@@ -46,14 +49,11 @@ def retag_wheel(
             build=old.build if build is None else build,
             pythons=_tag_set(python_tag, "cp312") or old.pythons,
             abis=_tag_set(abi_tag, "cp312") or old.abis,
-            platforms=_tag_set(platform_tag, "manylinux2014_x86_64") or old.platforms,
+            platforms=_tag_set(platform_tag, SYSTEMS[0].example_tag) or old.platforms,
         )
         is_auto = new.platforms == ("auto",)
         binaries = _survey(archive, old, new) if is_auto or (new != old and not force) else []
         if is_auto:
-            from felloe.wheels.check.python_code import python_code_in
-            from felloe.wheels.repair.earned_tags import earned_platform_tags
-
             supplies = (lambda _: True) if info.requirements else python_code_in(archive).loads
             earned = earned_platform_tags(old, binaries, archive.files, warn, others_supply=supplies)
             new = replace(new, platforms=earned)
@@ -73,26 +73,6 @@ def retag_wheel(
     return path
 
 
-def rewritten_metadata(
-    info: DistInfo, old: WheelName, new: WheelName, requires: Sequence[tuple[str, str]]
-) -> dict[str, bytes]:
-    wheel = info.wheel.with_all("Tag", new.tags)
-    if ("any" in old.platforms) != ("any" in new.platforms):
-        wheel = wheel.with_all("Root-Is-Purelib", [str("any" in new.platforms).lower()])
-    if new.build != old.build:
-        wheel = wheel.with_all("Build", [new.build] if new.build else [])
-    files = {info.wheel_path: bytes(wheel)}
-    if requires:
-        from felloe.wheels.requirements import rewrite_requirements
-
-        files[info.metadata_path] = bytes(rewrite_requirements(info.metadata, requires))
-    return files
-
-
-def row_for(content: bytes) -> Row:
-    return Row(record_hash("sha256", hashlib.sha256(content).digest()), str(len(content)))
-
-
 def _tag_set(text: str | None, example: str) -> tuple[str, ...]:
     if text is None:
         return ()
@@ -103,34 +83,34 @@ def _tag_set(text: str | None, example: str) -> tuple[str, ...]:
 
 
 def _survey(archive: Archive, old: WheelName, new: WheelName) -> list[Binary]:
-    """The binaries. Large ones are unpacked only if the tag promises more of Linux than the old one."""
+    """Read the binaries. Large ones are unpacked only if the new tag depends on their symbols."""
     members = list(binary_members(archive))
     if new.platforms == ("auto",):
-        promises_more = any(archive.head(member, 4) == elf.MAGIC for member in members)
+        formats = (format_of(archive.head(member, MAGIC_SIZE)) for member in members)
+        needs_symbols = any(found and not found.outline_settles_tag for found in formats)
     else:
-        promises_more = not all(_follows_from(old, target) for target in new.targets)
+        needs_symbols = any(_promises_more(old, target) for target in new.targets)
     is_large = sum(member.size for member in members) > READ_IN_FULL
-    return read_binaries(archive, members, in_outline=is_large and not promises_more)
+    return read_binaries(archive, members, in_outline=is_large and not needs_symbols)
 
 
-def _follows_from(old: WheelName, target: PlatformTag) -> bool:
-    return target.family not in ("manylinux", "musllinux") or any(
-        (was.family, was.arch) == (target.family, target.arch) and was.version <= target.version
-        for was in old.targets
-    )
+def _promises_more(old: WheelName, target: PlatformTag) -> bool:
+    """Return whether a tag makes a new promise that only the binaries' symbols can bear out."""
+    if target.is_local or target.system.format.outline_settles_tag:
+        return False
+    return not any(was.covers(target) for was in old.targets)
 
 
 def _refuse_contradictions(
     old: WheelName, new: WheelName, binaries: Sequence[Binary], members: Collection[str], is_earned: bool
 ) -> None:
     force = "--force writes the tag regardless."
-    if unknown := [
-        tag for tag in new.platforms if tag not in old.platforms and not is_known_platform_tag(tag)
-    ]:
-        fix = f"Use auto, or a tag like manylinux2014_aarch64 or macosx_11_0_arm64. {force}"
+    unknown = [tag for tag in new.platforms if tag not in old.platforms and not is_known_platform_tag(tag)]
+    if unknown:
+        fix = f"Use auto, or a tag like {' or '.join(system.example_tag for system in SYSTEMS)}. {force}"
         raise UsageError(f"No installer knows the platform tag {unknown[0]}.", fix)
     for finding in _contradictions(old, new, binaries, members):
-        if finding.severity == "error" or (finding.id == "macos-version" and not is_earned):
+        if finding.severity == "error" or (finding.id in UNMET_PROMISES and not is_earned):
             raise FelloeError(f"{finding.path}: {finding.message}", f"{finding.fix}\n{force}")
 
 

@@ -14,35 +14,23 @@ from felloe.errors import FelloeError
 from felloe.findings import Finding, errors_in
 from felloe.system.files import replacing, sha256_of, walk_files
 from felloe.wheels.check import packaging
-from felloe.wheels.check.tags import abi_of_suffix, check_platforms, check_python
+from felloe.wheels.check.tags import check_platforms, check_python
 from felloe.wheels.check.wheel import check_binaries, check_wheel
-from felloe.wheels.contents import EXTENSION_SUFFIX, Binary, binary_members
-from felloe.wheels.faults import Warn, ignore, refuse
+from felloe.wheels.contents import Providers, binary_members
+from felloe.wheels.faults import REPAIRED, Warn, ignore, refuse
+from felloe.wheels.formats.binary import Binary
+from felloe.wheels.formats.editors import editors_for
 from felloe.wheels.metadata import PACK_AGAIN, DistInfo, Row, format_record, record_hash
 from felloe.wheels.names import WheelName, parse_wheel_name
-from felloe.wheels.policy import Libc, libc_of
-from felloe.wheels.providers import Providers
-from felloe.wheels.repair.destinations import Destinations
-from felloe.wheels.repair.earned_tags import beyond_manylinux2014, earned_platform_tags, native_platforms
-from felloe.wheels.repair.editors import Editors
+from felloe.wheels.repair.earned_tags import earned_platform_tags, native_platforms, what_raised_the_tag
 from felloe.wheels.repair.libraries import LibraryFinder
 from felloe.wheels.repair.link_graph import LinkGraph
 from felloe.wheels.repair.origins import Origin, licence_members, origin_of
-from felloe.wheels.repair.retag import rewritten_metadata, row_for
-from felloe.wheels.repair.self_contained import Options, Relinker, read_tree
+from felloe.wheels.repair.output import Destinations, rewritten_metadata, row_for
+from felloe.wheels.repair.relinker import Relinker, RepairOptions, read_tree
 from felloe.wheels.zip.archive import Archive
 from felloe.wheels.zip.directory import DEFLATED
 from felloe.wheels.zip.writer import plain_member, writing
-
-# The errors that a repair is for. One that is left means that it failed.
-_CURED = (
-    "library-missing",
-    "library-unreachable",
-    "signature-missing",
-    "signature-stale",
-    "executable-stack",
-    "rpath-duplicate",
-)
 
 
 @dataclass(frozen=True)
@@ -54,7 +42,7 @@ class Repaired:
     copied_from: tuple[Path, ...]  # The files of this machine that were bundled.
     origins: Mapping[str, Origin]  # By bundled member, where a package owns the library.
     linked_statically: Sequence[Origin]  # Those that were given, if the wheel has native code.
-    beyond_manylinux2014: Sequence[str]  # Each symbol that keeps it from that tag, with its binary.
+    tag_raised_by: Sequence[str]  # Each symbol that keeps it from its family's oldest tag, with its binary.
 
 
 def repair_wheel(
@@ -66,7 +54,7 @@ def repair_wheel(
     supplied: Sequence[Path] = (),
     from_machine: Sequence[str] = ("*",),
     requires: Sequence[tuple[str, str]] = (),
-    macos_tools: Callable[[], Path] | None = None,
+    signing_tools: Callable[[], Path] | None = None,
     strip_debug: bool = False,
     keep_machine_paths: bool = True,
     use_variables: bool = True,
@@ -78,7 +66,7 @@ def repair_wheel(
     `exclude` holds glob patterns for the file names of libraries that another package supplies. With
     `keep_machine_paths`, an absolute search path stays if it leads to one of those. The licences of
     `linked_statically` go into the wheel beside those of what is bundled. `supplied` and `from_machine` are
-    as for a `LibraryFinder`.
+    as for a `LibraryFinder`, and `signing_tools` as for an `Editor`.
     """
     with Archive(wheel) as archive, tempfile.TemporaryDirectory(prefix="felloe-repair-") as scratch:
         old, info = parse_wheel_name(wheel.name), DistInfo(archive)
@@ -91,14 +79,16 @@ def repair_wheel(
         rows = _unpack(archive, record, tree)
         before = read_tree(tree)
         platforms = native_platforms(old, before, archive.files)
+        editors = editors_for(old.name, signing_tools, warn)
         finder = LibraryFinder(
-            library_paths, use_variables=use_variables, supplied=supplied, from_machine=from_machine
+            library_paths, editors, use_variables=use_variables, supplied=supplied, from_machine=from_machine
         )
         link = partial(LinkGraph, tree, before, platforms, _libc(old, before), exclude, finder)
-        if (graph := link()).outgrows_cxx():
+        graph = link()
+        if graph.outgrows_cxx():
             graph = link(bundles_cxx=True)
-        options = Options(exclude, keep_machine_paths, strip_debug)
-        bundled = Relinker(old, tree, archive.files, graph, options, Editors(macos_tools), warn).run()
+        options = RepairOptions(exclude, keep_machine_paths, strip_debug)
+        bundled = Relinker(old, tree, archive.files, graph, options, editors, warn).run()
         after = read_tree(tree) if platforms else before
         new = _earned_name(old, after, archive.files, warn)
         refuse(chain(check_platforms(new, after, archive.files), check_python(new, after)))
@@ -114,20 +104,19 @@ def repair_wheel(
             _refuse_if_worse(errors, [*check_wheel(wheel, exclude=exclude), *as_tagged], warn)
         with replacing(path) as waiting:
             shutil.move(result, waiting)
-        beyond = beyond_manylinux2014(new, after)
-        return Repaired(path, tuple(sorted(bundled)), tuple(bundled.values()), origins, linked, beyond)
+        raised_by = what_raised_the_tag(new, after)
+        return Repaired(path, tuple(sorted(bundled)), tuple(bundled.values()), origins, linked, raised_by)
 
 
-def _libc(name: WheelName, binaries: Sequence[Binary]) -> Libc | None:
-    """The C library for a binary that does not tell its own."""
-    told = set(filter(None, map(libc_of, binaries)))
-    if len(told) == 1:
-        return told.pop()
-    return "musl" if {target.family for target in name.targets} == {"musllinux"} else None
+def _libc(name: WheelName, binaries: Sequence[Binary]) -> str | None:
+    """Return the C library to assume for a binary that does not tell its own."""
+    told = {binary.libc for binary in binaries if binary.libc}
+    known = told if len(told) == 1 else {target.libc for target in name.targets}
+    return known.pop() if len(known) == 1 else None
 
 
 def _origins(bundled: Mapping[str, Path], linked: Sequence[Origin], warn: Warn) -> dict[str, Origin]:
-    """The package of each bundled member that has one. Warns of each licence that was not found."""
+    """Return the package of each bundled member that has one, and warn of each missing licence."""
     found = {member: origin for member in sorted(bundled) if (origin := origin_of(bundled[member]))}
     fix = "Unless it is the project's own, add its licence to the project's licence files."
     for member in sorted(bundled):
@@ -145,7 +134,7 @@ def _refuse_if_worse(errors: Sequence[Finding], inherited: Sequence[Finding], wa
     # By file name, since a program may have moved.
     known = {(finding.id, posixpath.basename(finding.path)) for finding in errors_in(inherited)}
     for error in errors:
-        if error.id in _CURED or (error.id, posixpath.basename(error.path)) not in known:
+        if error.id in REPAIRED or (error.id, posixpath.basename(error.path)) not in known:
             raise FelloeError(
                 f"The repaired wheel would have the error [{error.id}] {error.path}: {error.message}",
                 error.fix,
@@ -174,9 +163,9 @@ def _unpack(archive: Archive, record: Mapping[str, Row], tree: Path) -> dict[str
 def _earned_name(
     name: WheelName, binaries: Sequence[Binary], members: Collection[str], warn: Warn
 ) -> WheelName:
-    suffixes = (EXTENSION_SUFFIX.search(binary.member) for binary in binaries if not binary.is_sample)
-    abis = {abi_of_suffix(suffix[1]) for suffix in suffixes if suffix}
-    if name.abis == ("none",) and len(abis) == 1 and (abi := abis.pop()).startswith("cp"):
+    abis = {binary.abi for binary in binaries if binary.abi and not binary.is_sample}
+    abi = abis.pop() if len(abis) == 1 else ""
+    if name.abis == ("none",) and abi.startswith("cp"):
         if name.pythons != (abi.rstrip("dmut"),):
             warn(
                 f"The Python tag {'.'.join(name.pythons)} becomes {abi}, which its modules are built for.", ""

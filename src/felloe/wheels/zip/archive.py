@@ -4,6 +4,7 @@ import mmap
 import os
 import re
 import struct
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice, pairwise
@@ -87,7 +88,7 @@ class Archive:
         return b"".join(self.chunks(self.files[name]))
 
     def head(self, member: Member, size: int) -> bytes:
-        """The first `size` bytes, without unpacking the rest."""
+        """Return the first `size` bytes, without unpacking the rest."""
         found = b""
         for chunk in self.chunks(member, min(max(size // 4, 512), _CHUNK)):
             found += chunk
@@ -104,7 +105,7 @@ class Archive:
     def mapped(
         self, member: Member, observe: Callable[[bytes], object] = len, only: Sequence[range] = ()
     ) -> Iterator[bytes | mmap.mmap]:
-        """A member's content; a large one waits on disk, not in memory. `observe` sees all of it go past.
+        """Yield a member's content; a large one waits on disk. `observe` sees all of it go past.
 
         With `only`, a slice outside those ranges may raise `NotKept`.
         """
@@ -113,8 +114,6 @@ class Archive:
             observe(content)
             yield content
             return
-        import tempfile
-
         with tempfile.TemporaryFile() as file:
             position = 0
             for chunk in self.chunks(member):
@@ -131,7 +130,7 @@ class Archive:
                 yield mapping
 
     def chunks(self, member: Member, step: int = _CHUNK) -> Iterator[bytes]:
-        """A member's content in pieces, held to its declared size and checksum."""
+        """Yield a member's content in pieces, held to its declared size and checksum."""
         size = crc = 0
         pieces = self.packed_chunks(member, step)
         try:
@@ -147,7 +146,7 @@ class Archive:
             raise self._damaged(member)
 
     def packed_chunks(self, member: Member, step: int = 1 << 18) -> Iterator[bytes]:
-        """A member's bytes as the archive stores them."""
+        """Yield a member's bytes as the archive stores them."""
         name, left = member.name.encode(), member.packed_size
         name_end = LOCAL_HEADER.size + len(name)
         # Most members are small, and come whole with their header.

@@ -48,7 +48,7 @@ class Directory(NamedTuple):
 
 
 def find_directory(descriptor: int) -> Directory:
-    """Raises ValueError or struct.error if the file does not end as a zip archive does."""
+    """Locate the directory. Raises ValueError or struct.error if the file does not end as a zip does."""
     tail_start = max(0, os.fstat(descriptor).st_size - (1 << 17))
     tail = os.pread(descriptor, 1 << 17, tail_start)
     end = tail.rindex(END_MAGIC, 0, max(0, len(tail) - END.size + len(END_MAGIC)))
@@ -91,7 +91,7 @@ def read_members(descriptor: int, directory: Directory) -> Iterator[Member]:
 
 
 def _widened(extra: bytes, *values: int) -> list[int]:
-    """Zip64 keeps the values that do not fit 32 bits in an extra field."""
+    """Return the values, taking those that do not fit 32 bits from Zip64's extra field."""
     position = 0
     while (field := struct.unpack_from("<2H", extra, position))[0] != 1:
         position += 4 + field[1]

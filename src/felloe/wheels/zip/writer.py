@@ -90,7 +90,7 @@ class Writer:
 
 @contextmanager
 def writing(path: Path) -> Iterator[Writer]:
-    """The archive appears at `path` whole, or not at all."""
+    """Yield a writer whose archive appears at `path` whole, or not at all."""
     with replacing(path) as scratch, scratch.open("wb", buffering=1 << 17) as file:
         writer = Writer(file)
         yield writer
@@ -98,7 +98,7 @@ def writing(path: Path) -> Iterator[Writer]:
 
 
 def plain_member(name: str, *, executable: bool = False) -> Member:
-    """A member that says nothing of when or by whom it was made."""
+    """Return a member that says nothing of when or by whom it was made."""
     mode = stat.S_IFREG | (0o755 if executable else 0o644)
     return Member(
         name, size=0, packed_size=0, crc=0, method=DEFLATED, mode=mode, time=EPOCH, offset=0, flags=0

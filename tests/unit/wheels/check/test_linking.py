@@ -5,8 +5,8 @@ import subprocess
 import pytest
 
 from felloe.errors import UsageError
-from felloe.wheels.binary.symbols import is_provided_by_system
 from felloe.wheels.check.wheel import check_wheel
+from felloe.wheels.formats.registry import any_machine
 from tests.support.native import FOREIGN_LINUX, HOST, MACOS, needs_linux
 from tests.support.packed import pack_wheel
 from tests.support.wheel_samples import (
@@ -68,7 +68,8 @@ def test_the_list_of_glibc_symbols_covers_manylinux2014():
         word.partition("@")[0] for word in exported.split() if word.endswith(("@GLIBC_2.2.5", "@GLIBC_2.17"))
     ]
     assert len(names) > 1000
-    assert [name for name in names if not is_provided_by_system(name, "linux", ())] == []
+    target = any_machine(HOST)
+    assert [name for name in names if not target.system.has_symbol(target, name, ())] == []
 
 
 def test_cxx_linked_without_its_runtime():

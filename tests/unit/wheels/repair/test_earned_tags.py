@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from felloe.wheels.repair import earned_tags
+from felloe.wheels.formats.elf import earned_tags
 from felloe.wheels.repair.retag import retag_wheel
 from tests.support.native import FOREIGN_LINUX, HOST, MACOS, fat, needs_linux
 from tests.support.packed import members_of

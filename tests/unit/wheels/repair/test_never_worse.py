@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from felloe.errors import FelloeError
-from felloe.wheels.binary.reader import read_binary
-from felloe.wheels.repair import editors
+from felloe.wheels.formats.elf.editor import ElfEditor
+from felloe.wheels.formats.registry import read_binary
 from tests.support.native import HOST, MACOS, compile_library, named
 from tests.support.packed import members_of
 from tests.support.repairing import OUT, built, core_of, repair, warnings_of
@@ -47,7 +47,7 @@ def test_a_library_that_lacks_a_symbol_is_refused():
 
 
 def test_an_edit_that_does_not_cure_is_caught(monkeypatch):
-    monkeypatch.setattr(editors.Editors, "edit_elf", lambda *_: None)
+    monkeypatch.setattr(ElfEditor, "relink", lambda *_: None)
     with pytest.raises(FelloeError, match="executable-stack"):
         repair(wheel_for(HOST, {MODULE: module(HOST, PLAIN, "-Wl,-z,execstack")}))
 

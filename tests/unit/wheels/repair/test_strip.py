@@ -8,7 +8,7 @@ from elftools.elf.elffile import ELFFile
 from macholib.MachO import MachO
 from macholib.SymbolTable import SymbolTable
 
-from felloe.wheels.binary.reader import read_binary
+from felloe.wheels.formats.registry import read_binary
 from tests.support.native import FOREIGN_LINUX, HOST, MACOS
 from tests.support.packed import members_of
 from tests.support.repairing import built, repair

@@ -10,11 +10,8 @@ from functools import cached_property
 from itertools import compress
 from typing import NamedTuple
 
-from felloe.wheels.binary.elf_layout import PT_DYNAMIC, PT_LOAD, ElfLayout, Segment
-from felloe.wheels.binary.packed_names import names_at
-from felloe.wheels.binary.slices import Data, Kind, MalformedBinary, Slice, Strings, encode, take
-
-MAGIC = b"\x7fELF"
+from felloe.wheels.formats.elf.layout import PT_DYNAMIC, PT_LOAD, ElfLayout, Segment
+from felloe.wheels.formats.slices import Data, Kind, MalformedBinary, Slice, Strings, encode, names_at, take
 
 _ET_EXEC, _ET_DYN = 2, 3
 _SHT_DYNSYM = 11
@@ -50,11 +47,11 @@ class Elf(ElfLayout):
         self._dynamic_format = "qQ" if self.wide else "lL"
 
     def outline(self) -> Slice:
-        """What the start of the file tells."""
+        """Return what the start of the file tells: its platform, and whether it can be loaded."""
         return Slice(self.system, self.arch, "library" if self._is_loadable else "other")
 
     def likely_tables(self, size: int) -> list[range]:
-        """Given only the start of a file of this size: where linkers and patchelf put what `read` reads."""
+        """Return where linkers and patchelf put what `read` reads, given the start of a file of this size."""
         ranges = [range(size // 8), range(self.sections_at, size)]
         for segment in self.segments:
             if segment.type in (PT_LOAD, PT_DYNAMIC) and not segment.is_code:
@@ -187,7 +184,7 @@ class Elf(ElfLayout):
         return take(self.data, self._offset(self._tags[_STRTAB]), self._tags[_STRSZ], "string table")
 
     def weaken_unique_symbols(self) -> None:
-        """The loader keeps one STB_GNU_UNIQUE symbol of a name for the whole process, whoever defines it."""
+        """Make STB_GNU_UNIQUE symbols weak, since the loader keeps one of each for the whole process."""
         assert isinstance(self.data, bytearray | mmap.mmap)
         size, info_at = (24, 4) if self.wide else (16, 12)
         start = self._offset(self._tags[_SYMTAB]) + info_at
@@ -218,7 +215,7 @@ class Elf(ElfLayout):
         return _Symbols(names, indices, is_export.to_bytes(count), is_import.to_bytes(count))
 
     def _symbol_count(self) -> int:
-        """The loader needs no count, so it is only in the section headers, or implied by a hash table."""
+        """Count the symbols by the section headers or a hash table. The loader itself needs no count."""
         layout, symbol_size = ("4xL24xQ24x", 24) if self.wide else ("4xL12xL16x", 16)
         if 0 < self.sections_at <= len(self.data) - self.section_count * struct.calcsize("<" + layout):
             for kind, size in self.table(layout, self.sections_at, self.section_count, "sections"):
@@ -239,7 +236,7 @@ class Elf(ElfLayout):
         return int(last + 1 + next((index for index, (link,) in enumerate(links) if link & 1), 0))
 
     def _version_needs(self, strings: Strings) -> Iterator[tuple[int, str, str, int]]:
-        """Each (index, library, version, flags)."""
+        """Yield the index, library, name and flags of each symbol version that the file needs."""
         if _VERNEED not in self._tags:
             return
         position, budget = self._offset(self._tags[_VERNEED]), _MAX_VERSIONS

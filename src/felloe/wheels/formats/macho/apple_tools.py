@@ -7,14 +7,14 @@ from pathlib import Path
 from types import ModuleType
 
 from felloe.errors import FelloeError, MissingError
-from felloe.wheels.binary import macho
-from felloe.wheels.binary.slices import Slice
+from felloe.wheels.formats.macho.image import NoRoom, images
+from felloe.wheels.formats.slices import Slice
 
 _INSTALL = "Install the Command Line Tools: xcode-select --install"
 
 
 def edit(path: Path, dropped: Collection[str], renamed: Mapping[str, str], install_name: str | None) -> None:
-    """As `MachO.edit`, for each slice. The file is left to be signed."""
+    """Do what `MachO.edit` does, for each slice. The file is left to be signed."""
     slices = _outlines(path)
     if len({found.rpaths for found in slices}) > 1:
         _edit_slice_by_slice(path, dropped, renamed, install_name)
@@ -48,10 +48,10 @@ def strip_debug(path: Path) -> None:
 def _edit_slice_by_slice(
     path: Path, dropped: Collection[str], renamed: Mapping[str, str], install_name: str | None
 ) -> None:
-    """install_name_tool refuses to delete a search path that one of the slices lacks."""
+    """Edit each slice apart, since install_name_tool will not delete a search path that one lacks."""
     with tempfile.TemporaryDirectory() as scratch:
         parts = []
-        for index, image in enumerate(macho.images(path.read_bytes())):
+        for index, image in enumerate(images(path.read_bytes())):
             parts.append(Path(scratch, str(index)))
             parts[-1].write_bytes(image.take(0, image.size, "slices"))
             edit(parts[-1], dropped, renamed, install_name)
@@ -60,12 +60,12 @@ def _edit_slice_by_slice(
 
 
 def _outlines(path: Path) -> list[Slice]:
-    return [image.outline() for image in macho.images(path.read_bytes())]
+    return [image.outline() for image in images(path.read_bytes())]
 
 
 @contextmanager
 def _delocate() -> Iterator[ModuleType]:
-    """delocate's functions, with their failures as felloe's errors."""
+    """Yield delocate's functions, with their failures as felloe's errors."""
     from delocate import tools  # Slow to import, and most repairs do without it.
 
     try:
@@ -74,7 +74,7 @@ def _delocate() -> Iterator[ModuleType]:
         raise MissingError(f"This repair needs {error.filename}, which is not on PATH.", _INSTALL) from None
     except (RuntimeError, tools.InstallNameError) as error:
         if "headerpad" in str(error):
-            raise macho.NoRoom from None
+            raise NoRoom from None
         if "xcode-select" in str(error) or "xcrun: error" in str(error):
             raise MissingError(
                 "This repair needs Apple's install_name_tool and codesign.", _INSTALL

@@ -3,27 +3,20 @@
 import posixpath
 import shutil
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from felloe.errors import FelloeError
 from felloe.system.files import sha256_of, walk_files
-from felloe.wheels.binary.elf import Elf
 from felloe.wheels.check.loading import opened_at_run_time
-from felloe.wheels.contents import Binary, binaries_in, installed_path
+from felloe.wheels.contents import binaries_in
 from felloe.wheels.faults import Warn
-from felloe.wheels.loader import (
-    MACOS_SYSTEM,
-    PYTHON_LIBRARY,
-    build_paths,
-    expand,
-    is_excluded,
-    relative_to,
-    starts_python,
-)
+from felloe.wheels.formats.binary import Binary
+from felloe.wheels.formats.editing import Relink, editing
+from felloe.wheels.formats.editors import Editors
+from felloe.wheels.loader import build_paths, is_excluded, is_python_library, starts_python
 from felloe.wheels.names import WheelName
-from felloe.wheels.policy import CXX_LIBRARY
-from felloe.wheels.repair.editors import Edit, Editors, editing
+from felloe.wheels.paths import installed_path
 from felloe.wheels.repair.link_graph import LinkGraph, Node, can_name, side_of
 
 _LAUNCHER = """\
@@ -43,7 +36,7 @@ sys.exit({member!a} + " is not installed for this Python.")
 
 
 @dataclass(frozen=True)
-class Options:
+class RepairOptions:
     """What the caller wants of a repair."""
 
     exclude: Sequence[str]
@@ -62,7 +55,7 @@ class _Placed:
 
     @property
     def binary(self) -> Binary:
-        return Binary(self.member, self.node.first.slice)
+        return replace(self.node.first, member=self.member)
 
 
 def read_tree(tree: Path) -> list[Binary]:
@@ -82,7 +75,7 @@ class Relinker:
         tree: Path,
         members: Collection[str],
         graph: LinkGraph,
-        options: Options,
+        options: RepairOptions,
         editors: Editors,
         warn: Warn,
     ) -> None:
@@ -98,7 +91,7 @@ class Relinker:
         self._copies: dict[tuple[Node, str], _Placed] = {}
 
     def run(self) -> dict[str, Path]:
-        """The members that were added as copies of this machine's libraries, each with its source."""
+        """Relink every binary. Return the members that were copied from this machine, with their sources."""
         own = {node: _Placed(node, self._new_member(node)) for node in self._graph.members.values()}
         everything = list(own.values())
         for placed in everything:  # It grows as copies are made.
@@ -126,13 +119,16 @@ class Relinker:
         return {copy.member: copy.node.source for copy in self._copies.values() if copy.node.library}
 
     def _opened_afterwards(self) -> set[Node]:
-        """What `dlopen` may load by the new links. A library that a program leaves for a copy is among it."""
-        before = (it for loader in self._graph.loaders.values() for it in opened_at_run_time(loader))
-        roots = [*(self._graph.members[it.member] for it in before), *(node for node, _ in self._copies)]
+        """Return what `dlopen` may load by the new links, as a library that a program leaves for a copy."""
+        before = (binary for loader in self._graph.loaders.values() for binary in opened_at_run_time(loader))
+        roots = [
+            *(self._graph.members[binary.member] for binary in before),
+            *(node for node, _ in self._copies),
+        ]
         return {node for root in roots for node in root.closure()}
 
     def _new_member(self, node: Node) -> str:
-        """A program among the scripts moves to site-packages if that is where its libraries are."""
+        """Return a binary's new name. A program among the scripts moves to its libraries in site-packages."""
         member = node.first.member
         top, scheme, name = (*member.split("/", 2), "", "")[:3]
         if not (top.endswith(".data") and scheme == "scripts" and node.first.slice.kind == "program"):
@@ -152,19 +148,11 @@ class Relinker:
         folder, file_name = self._library_folder(user), posixpath.basename(needed)
         (copy := self._tree / folder / ".copy").parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(node.source, copy)
-        stem, dot, rest = file_name.partition(".")
-        # ELF libraries share one namespace in a process. The wheel's own keeps its name, to be loaded once.
-        if node.library and node.first.slice.os == "linux":
-            if self._options.strip_debug:
-                self._editors.strip_debug(copy)
-            if (
-                file_name == CXX_LIBRARY
-            ):  # Or it would share the numbers of its locale facets with the system's.
-                with editing(copy) as data:
-                    Elf(data).weaken_unique_symbols()
-            self._editors.edit_elf(copy, Edit(()))  # So that the hash does not depend on where it was built.
-            file_name = f"{stem}-{sha256_of(copy)[:8]}{dot}{rest}"
+        if node.library:  # The wheel's own library keeps its name, so that it is loaded once.
+            editor = self._editors[node.first.format]
+            file_name = editor.prepare_copy(copy, file_name, strip_debug=self._options.strip_debug)
         if installed_path(f"{folder}/{file_name}").casefold() in self._taken:
+            stem, dot, rest = posixpath.basename(needed).partition(".")
             file_name = f"{stem}-{sha256_of(node.source)[:12]}{dot}{rest}"
         member = f"{folder}/{file_name}"
         self._taken.add(installed_path(member).casefold())
@@ -174,45 +162,30 @@ class Relinker:
     def _library_folder(self, user: _Placed) -> str:
         if user.user:
             return posixpath.dirname(user.member)
-        is_elf, side = user.node.first.slice.os == "linux", side_of(user.member)
-        folder = f"{self._name.name}.{'libs' if is_elf else 'dylibs'}"
-        if side != "site":
-            return f"{self._data}/{'headers' if side == 'headers' else 'data/lib'}/{folder}"
-        package = user.binary.folder.partition("/")[0]
-        return f"{package}/.dylibs" if package and not is_elf else folder
+        editor, side = self._editors[user.node.first.format], side_of(user.member)
+        if side == "site":
+            return editor.library_folder(user.binary.folder.partition("/")[0])
+        return f"{self._data}/{'headers' if side == 'headers' else 'data/lib'}/{editor.library_folder('')}"
 
     def _relink(self, placed: _Placed, *, is_opened: bool) -> None:
-        node, path, found = placed.node, self._tree / placed.member, placed.node.first.slice
+        node, path = placed.node, self._tree / placed.member
+        editor = self._editors[node.first.format]
         # First, since patchelf puts new segments behind the debug sections.
         if self._options.strip_debug and not node.is_test_data:
-            self._editors.strip_debug(path)
-        rpaths, unlinked = self._search_paths(placed), self._unlinked(placed)
-        if found.os == "macos":
-            renamed = {old: relative_to(placed.binary, new.binary.path) for old, new in placed.links.items()}
-            self._editors.edit_mach_o(path, Edit(rpaths, renamed, self._install_name(placed)))
-            return
-        rpaths += [relative_to(placed.binary, library.binary.folder) for library in placed.links.values()]
-        renamed = {old: library.binary.file_name for old, library in placed.links.items()}
-        clears_stack = found.has_executable_stack and is_opened and node.libc != "musl"
-        if clears_stack:
-            self._warn(
-                f"{placed.member} no longer asks for an executable stack, which glibc 2.41 refuses.",
-                "If it takes the address of a nested function, it will crash there: test it.",
-            )
-        edit = Edit(
-            rpaths, renamed, placed.binary.file_name if node.library else None, unlinked, clears_stack
+            editor.strip_debug(path)
+        relink = Relink(
+            binary=placed.binary,
+            rpaths=self._search_paths(placed),
+            links={needed: library.binary for needed, library in placed.links.items()},
+            unlinked=self._unlinked(placed),
+            is_bundled=node.library is not None,
+            is_opened=is_opened,
+            libc=node.libc,
         )
-        self._editors.edit_elf(path, edit)
-
-    def _install_name(self, placed: _Placed) -> str | None:
-        if placed.node.library:
-            return f"/DLC/{self._name.name}/{placed.binary.file_name}"
-        own = placed.node.first.slice.soname or ""
-        names_the_build = "/" in own and not own.startswith(("@", "/DLC/", "/usr/lib/"))
-        return f"@rpath/{posixpath.basename(own)}" if names_the_build else None
+        editor.relink(path, relink)
 
     def _unlinked(self, placed: _Placed) -> list[str]:
-        """libpython, where the interpreter that loads the binary has its symbols already."""
+        """Return the links to libpython to drop: the interpreter that loads the binary has those symbols."""
         pythons = [name for name in placed.node.left_out if not is_excluded(name, self._options.exclude)]
         if pythons and placed.node in self._embedders:
             self._warn(
@@ -220,27 +193,23 @@ class Relinker:
                 "It runs only where the loader finds that library. Say so, or link Python statically.",
             )
             return []
-        if pythons and placed.node.first.slice.os == "macos":
-            raise FelloeError(
-                f"It is linked against {pythons[0]}, and a second Python would crash the first.",
-                "Link it with -undefined dynamic_lookup in place of that library.",
-            )
         return pythons
 
     def _search_paths(self, placed: _Placed) -> list[str]:
-        """Its search paths less those of the build, spelt from where it now lies."""
+        """Return its search paths less those of the build, spelt from where it now lies."""
         node, kept = placed.node, []
         for binary in node.slices:
             of_the_build = build_paths(binary, self._folders)
             for entry in binary.slice.rpaths:
-                if binary.slice.os == "macos" and MACOS_SYSTEM.match(entry):
+                if binary.format.is_system_path(entry):
                     kept.append(entry)
                 elif entry in of_the_build:
                     kept += [entry] if self._leads_to_left_out(placed, entry) else []
                 elif not node.library:
                     kept += self._respelt(entry, binary, placed)
         # What is left out was to be found from the wheel's binary, whose DT_RUNPATH is not inherited.
-        if node.library and placed.user and any(not PYTHON_LIBRARY.search(name) for name in node.left_out):
+        leaves_out = any(not is_python_library(node.first, name) for name in node.left_out)
+        if node.library and placed.user and leaves_out:
             root = placed.user
             while root.user:
                 root = root.user
@@ -249,20 +218,20 @@ class Relinker:
         return kept
 
     def _respelt(self, entry: str, old: Binary, placed: _Placed) -> list[str]:
-        own = entry.replace("@executable_path", "@loader_path") if old.slice.kind == "program" else entry
-        target = expand(old.folder, own)
+        target = old.format.expand(old.folder, entry, in_program=old.slice.kind == "program")
         if target is None or old.folder == placed.binary.folder:
             return [entry]
         is_nameable = side_of(placed.member) == "site" or target.startswith("../")
-        return [relative_to(placed.binary, target)] if is_nameable else []
+        return [old.format.relative_path(placed.binary.folder, target)] if is_nameable else []
 
     def _leads_to_left_out(self, placed: _Placed, entry: str) -> bool:
-        """Whether an absolute path is how the binary finds a library that is left to the machine."""
+        """Return whether an absolute path is how the binary finds a library that is left to the machine."""
         if not (self._options.keep_machine_paths and posixpath.isabs(entry)):
             return False
         return any(
-            Path(entry, name.removeprefix("@rpath/")).is_file()
+            Path(entry, node.first.format.search_tail(name)).is_file()
             for node in placed.node.closure()
             for name in node.left_out
-            if not posixpath.isabs(name) and (node in self._embedders or not PYTHON_LIBRARY.search(name))
+            if not posixpath.isabs(name)
+            and (node in self._embedders or not is_python_library(node.first, name))
         )

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from felloe.wheels.binary.slices import Data, MalformedBinary, take
+from felloe.wheels.formats.slices import Data, MalformedBinary, take
 
 PT_LOAD, PT_DYNAMIC, PT_INTERP, _PT_NOTE, _PT_GNU_STACK = 1, 2, 3, 4, 0x6474E551
 SMALLEST_PAGE = 4 << 10
@@ -23,6 +23,7 @@ _ARCHITECTURES = {
     (258, 64): "loongarch64",
 }
 _SYSTEMS_BY_ABI = {2: "netbsd", 6: "solaris", 9: "freebsd", 12: "openbsd"}
+_UNMARKED_ABIS = (0, 3, 64, 97)  # System V and GNU, and two that old ARM toolchains for Linux wrote.
 _SYSTEMS_BY_NOTE = (b"Android", b"FreeBSD", b"NetBSD", b"OpenBSD", b"DragonFly")
 # Where glibc takes a file without PT_GNU_STACK to need an executable stack.
 _EXECUTABLE_BY_DEFAULT = ("x86_64", "i686", "armv7l", "s390x")
@@ -81,13 +82,18 @@ class ElfLayout:
 
     @property
     def system(self) -> str:
+        """The system that the file is marked for. Linux's files, alone, carry no mark."""
         owners = (owner.decode().lower() for owner, _ in self._notes if owner in _SYSTEMS_BY_NOTE)
-        return _SYSTEMS_BY_ABI.get(self._abi) or next(owners, "linux")
+        if self._abi not in _UNMARKED_ABIS:
+            return _SYSTEMS_BY_ABI.get(self._abi, "unknown")
+        return next(owners, "linux")
 
     @property
     def interpreter(self) -> str:
-        paths = (take(self.data, s.offset, min(s.size, 4096), "interpreter") for s in self.of_type(PT_INTERP))
-        return next(paths, b"").partition(b"\0")[0].decode(errors="replace")
+        for segment in self.of_type(PT_INTERP):
+            path = take(self.data, segment.offset, min(segment.size, 4096), "interpreter")
+            return path.partition(b"\0")[0].decode(errors="replace")
+        return ""
 
     @property
     def build_id(self) -> bytes:
@@ -119,7 +125,8 @@ class ElfLayout:
 
     @property
     def breaks_its_alignment(self) -> bool:
-        return any((s.address - s.offset) % s.alignment for s in self.of_type(PT_LOAD) if s.alignment)
+        aligned = (segment for segment in self.of_type(PT_LOAD) if segment.alignment)
+        return any((segment.address - segment.offset) % segment.alignment for segment in aligned)
 
     def declare_true_alignment(self) -> None:
         """Lower each segment's declared alignment to one that its address and offset keep to."""
@@ -132,7 +139,7 @@ class ElfLayout:
                 self.data[end - len(field) : end] = field
 
     def clear_executable_stack(self) -> bool:
-        """Edit the flag in place. False if the file has no header to hold it."""
+        """Clear the request for an executable stack. Return False if the file has no header to hold it."""
         assert not isinstance(self.data, bytes)
         size, flags_at = (56, 4) if self.wide else (32, 24)
         for index, segment in enumerate(self.segments):
@@ -142,7 +149,7 @@ class ElfLayout:
 
     @cached_property
     def _notes(self) -> dict[tuple[bytes, int], bytes]:
-        """By owner and type. Those that lie past the bytes at hand are left out."""
+        """The notes by owner and type. Those that lie past the bytes at hand are left out."""
         found = {}
         with suppress(MalformedBinary):
             for segment in self.of_type(_PT_NOTE)[:16]:

@@ -1,4 +1,4 @@
-"""A Mach-O code signature is a hash of each page. Apple Silicon kills a process that loads a stale one."""
+"""Verifies and refreshes code signatures: a hash of each page, without which Apple Silicon loads nothing."""
 
 import hashlib
 import mmap
@@ -6,8 +6,8 @@ import struct
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from felloe.wheels.binary.macho import MachO
-from felloe.wheels.binary.slices import MalformedBinary, take
+from felloe.wheels.formats.macho.image import MachO
+from felloe.wheels.formats.slices import MalformedBinary, take
 
 State = Literal["valid", "stale", "missing"]
 
@@ -86,7 +86,7 @@ def _directories(image: MachO) -> list[_Directory]:
 
 
 def _page_hashes(image: MachO, directory: _Directory) -> Iterator[tuple[int, bytes]]:
-    """Where each page's hash belongs, and what it should be."""
+    """Yield where each page's hash belongs, and what it should be."""
     algorithm = getattr(hashlib, directory.algorithm)
     for index, offset in enumerate(range(0, directory.limit, directory.page_size)):
         page = image.take(offset, min(directory.page_size, directory.limit - offset), "code")

@@ -1,15 +1,21 @@
-"""What ELF and Mach-O files have in common, and the bounded reads that both parsers use."""
+"""What every format's reader returns, and the bounded reads and tables of names that the readers share."""
 
 import mmap
-from collections.abc import Mapping, Sequence, Set
+from array import array
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, TypeVar
+
+from isal import isal_zlib
 
 from felloe.errors import FelloeError
 
 Data = bytes | bytearray | mmap.mmap
 Kind = Literal["library", "program", "other"]
+Item = TypeVar("Item")
 
+BLOCK = 2048
 _LONGEST = 1 << 20
 _BATCH = 64
 
@@ -45,12 +51,10 @@ class Slice:
     breaks_its_alignment: bool = False  # A segment's address and offset disagree, by its own p_align.
     exports: Set[str] = field(default=frozenset(), repr=False)
     imports: frozenset[str] = field(default=frozenset(), repr=False)  # Without the weak ones.
-    bound_to: Mapping[str, str] = field(
-        default_factory=dict, repr=False
-    )  # Import -> the library that it names.
-    versions: Mapping[str, frozenset[str]] = field(
-        default_factory=dict
-    )  # Library -> GLIBC_2.17 and the like.
+    # For each import that names a library, that library.
+    bound_to: Mapping[str, str] = field(default_factory=dict, repr=False)
+    # For each library, the versions that are needed of it, such as GLIBC_2.17.
+    versions: Mapping[str, frozenset[str]] = field(default_factory=dict)
     # For each of those versions, an import that has it.
     symbol_of: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)
 
@@ -94,3 +98,52 @@ class Strings:
 
 def encode(name: str) -> bytes:
     return name.encode("utf-8", "surrogateescape")
+
+
+class PackedNames(Set[str]):
+    """A set of names in a fraction of their size: one library of TensorFlow's exports 30 MB of them.
+
+    It looks a name up by its 64-bit hash, and keeps the text compressed for the rare walk over all.
+    """
+
+    def __init__(self, blocks: Iterable[Sequence[str]]) -> None:
+        hashes: set[int] = set()
+        self._blocks: list[bytes] = []
+        for names in blocks:
+            hashes.update(map(hash, names))
+            self._blocks.append(isal_zlib.compress(encode("\0".join(names)), 1))
+        self._hashes = array("q", sorted(hashes))
+
+    def __contains__(self, name: object) -> bool:
+        wanted = hash(name)
+        at = bisect_left(self._hashes, wanted)
+        return at < len(self._hashes) and self._hashes[at] == wanted
+
+    def __iter__(self) -> Iterator[str]:
+        seen: set[int] = set()  # A symbol is listed once for each of its versions.
+        for block in self._blocks:
+            for name in isal_zlib.decompress(block).decode("utf-8", "surrogateescape").split("\0"):
+                if hash(name) not in seen:
+                    seen.add(hash(name))
+                    yield name
+
+    def __len__(self) -> int:
+        return len(self._hashes)
+
+    @classmethod
+    def _from_iterable(cls, items: Iterable[Item]) -> set[Item]:
+        """Make `-` and `&` return a plain set."""
+        return set(items)
+
+
+def names_at(strings: Strings, offsets: Sequence[int], *, without: str = "") -> Set[str]:
+    """Return the names at these offsets, less a prefix. Only many are worth packing."""
+    offsets = sorted(offsets)  # Neighbours in the table are alike, and so compress better.
+
+    def block(start: int) -> list[str]:
+        names = strings.many(offsets[start : start + BLOCK])
+        return [name.removeprefix(without) for name in names] if without else names
+
+    if len(offsets) <= BLOCK:
+        return frozenset(block(0))
+    return PackedNames(map(block, range(0, len(offsets), BLOCK)))

@@ -7,21 +7,21 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from felloe.wheels.binary.slices import Slice
-from felloe.wheels.contents import Binary
-from felloe.wheels.names import LEGACY_MANYLINUX, PlatformTag
+from felloe.wheels.formats.slices import Slice
+from felloe.wheels.formats.system import PlatformTag
 
 _LOADER = re.compile(r"ld-linux[\w-]*\.so\.\d|ld64\.so\.\d|ld-musl-\w+\.so\.1")
-_MUSL = re.compile(r"libc\.musl-\w+\.so\.1|libc\.so")
+MUSL_LIBRARY = re.compile(r"libc\.musl-\w+\.so\.1|libc\.so")
 _GLIBC = re.compile(r"GLIBC_(\d{1,3})\.(\d{1,3})[.\d]*")
-_SUFFIX = re.compile(r"\.cpython-3(\d{1,3})[a-z]*-\w+-linux-(gnu|musl)\w*\.so$")
 _NEWEST = (99, 0)
 
 CXX_LIBRARY = "libstdc++.so.6"
-Libc = Literal["glibc", "musl"]
-LIBC_OF_FAMILY: dict[str, Libc] = {"manylinux": "glibc", "musllinux": "musl"}
+LEGACY_MANYLINUX = {"manylinux1": (2, 5), "manylinux2010": (2, 12), "manylinux2014": (2, 17)}
+# Older policies gain no users today, and cannot be tested; only a wheel that already claims one keeps it.
+OLDEST_EARNED = (2, 17)
+LIBC_OF_FAMILY = {"manylinux": "glibc", "musllinux": "musl"}
 
 
 @dataclass(frozen=True)
@@ -34,10 +34,12 @@ class Policy:
     private_symbols: Mapping[str, list[str]]  # Those that only some distributions export, by library.
 
     def allows(self, library: str) -> bool:
-        return library in self.libraries or bool(_LOADER.fullmatch(library) or _MUSL.fullmatch(library))
+        return library in self.libraries or bool(
+            _LOADER.fullmatch(library) or MUSL_LIBRARY.fullmatch(library)
+        )
 
     def too_new(self, binary: Slice) -> Iterator[str]:
-        """The versions of system libraries that a binary needs beyond this policy."""
+        """Yield the versions of system libraries that a binary needs beyond this policy."""
         for library, versions in binary.versions.items():
             for version in versions if self.allows(library) else ():
                 family, _, number = version.partition("_")
@@ -56,34 +58,11 @@ def glibc_of(version: str) -> tuple[int, int] | None:
     return (int(match[1]), int(match[2])) if (match := _GLIBC.fullmatch(version)) else None
 
 
-def linked_libc(binary: Slice) -> Libc | None:
-    """None for a static program, or a library that calls nothing."""
-    if any(map(_MUSL.fullmatch, binary.needed)) or "ld-musl" in binary.interpreter:
-        return "musl"
-    has_versions = any(glibc_of(version) for version in binary.versions.get("libm.so.6", ()))
-    return "glibc" if "libc.so.6" in binary.needed or has_versions else None
-
-
-def libc_of(binary: Binary) -> Libc | None:
-    """The only C library under which it loads, by what it links or else by its suffix."""
-    if binary.slice.os != "linux":
-        return None
-    return linked_libc(binary.slice) or named_libc(binary)
-
-
-def named_libc(binary: Binary) -> Libc | None:
-    if not (suffix := _SUFFIX.search(binary.member)):
-        return None
-    if suffix[2] == "musl":
-        return "musl"
-    return "glibc" if int(suffix[1]) >= 11 else None  # Until then, Python on musl said `gnu` too.
-
-
 @cache
 def policy_for(target: PlatformTag) -> Policy:
-    """A tag between two policies gets the later one's libraries, and its own glibc."""
+    """Return a tag's policy. A tag between two gets the later one's libraries, and its own glibc."""
     family = "musllinux" if target.family == "musllinux" else "manylinux"
-    wanted = _NEWEST if target.family == "linux" else target.version
+    wanted = _NEWEST if target.is_local else target.version
     known = _policies(family, target.arch) or _policies(family, "x86_64")
     version = min((version for version in known if version >= wanted), default=max(known))
     entry = known[version]

@@ -6,8 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from felloe.errors import FelloeError
-from felloe.wheels.binary.packed_names import names_at
-from felloe.wheels.binary.slices import Data, Kind, MalformedBinary, Slice, Strings, encode, take
+from felloe.wheels.formats.slices import Data, Kind, MalformedBinary, Slice, Strings, encode, names_at, take
 
 _THIN = {
     b"\xcf\xfa\xed\xfe": "<",
@@ -104,7 +103,7 @@ class MachO:
         return self._fields(_SIGNATURE, "8xLL")
 
     def outline(self) -> Slice:
-        """What the load commands tell: everything but the symbols."""
+        """Return what the load commands tell: everything but the symbols."""
         system, version = "macos", None
         if builds := sorted(self._unpack("8xLL", command) for command in self._all(_BUILD_VERSION)):
             system, version = _SYSTEMS.get(builds[0][0], "apple-other"), builds[0][1]
@@ -175,7 +174,7 @@ class MachO:
         self.data[at : at + len(block)] = block
 
     def symbol_commands(self) -> tuple[int, int] | None:
-        """Where in `data` LC_SYMTAB and LC_DYSYMTAB lie, in a 64-bit little-endian image with both."""
+        """Return where in `data` LC_SYMTAB and LC_DYSYMTAB lie, in a 64-bit little-endian image with both."""
         places, at = {}, self.start + self._commands_at
         for kind, command in self._commands:
             places[kind, len(command)] = at
@@ -238,12 +237,12 @@ class MachO:
         ]
 
     def _chained_imports(self, fixups: bytes) -> Iterator[_Import]:
-        imports_at, names_at, count, style = self._unpack("8x4L", fixups)
+        imports_at, strings_at, count, style = self._unpack("8x4L", fixups)
         if style not in (1, 2, 3):
             raise MalformedBinary("its imports are in an unknown format")
         entry = struct.Struct(self._order + ("L", "L4x", "Q8x")[style - 1])
         bits, name_shift = (16, 32) if style == 3 else (8, 9)
-        names = Strings(fixups[names_at:])
+        names = Strings(fixups[strings_at:])
         for (word,) in entry.iter_unpack(take(fixups, imports_at, count * entry.size, "imports")):
             yield names[word >> name_shift], _signed(word & (1 << bits) - 1, bits), bool(word >> bits & 1)
 
@@ -283,4 +282,5 @@ def _bindings(stream: bytes) -> Iterator[_Import]:
             number()
             number()
         if 0x9 <= opcode <= 0xC and last != (name, ordinal, weak):
-            yield (last := (name, ordinal, weak))
+            last = (name, ordinal, weak)
+            yield last

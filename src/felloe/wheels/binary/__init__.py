@@ -1,1 +1,0 @@
-"""Reads and edits ELF and Mach-O files."""

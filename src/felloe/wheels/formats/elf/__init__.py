@@ -1,0 +1,1 @@
+"""ELF files, and the Linux systems that load them."""
