@@ -1,4 +1,7 @@
-"""data/N holds a sample of each format at schema N. Samples are never edited: users have such files."""
+"""data/N holds a sample of each format at schema N. Samples are never edited: users have such files.
+
+data/1 was written by felloe 4fe99e6, and data/2/built by 1c48dae. Each bundle holds only its recipe's source.
+"""
 
 import io
 import json
@@ -12,17 +15,21 @@ import pytest
 
 from felloe.errors import UsageError
 from felloe.pipeline.manifest import read_manifest
+from felloe.recipe.loader import load_recipe
+from felloe.recipe.proofs import published_records
 from felloe.store.cache import Cache
 from felloe.store.lock_file import read_lock
 from felloe.store.pins import Pins
 from felloe.system.report import Reporter
-from felloe.targets import LINUX_X86_64, MACOS_ARM64
+from felloe.targets import LINUX_X86_64, MACOS_ARM64, host_platform
 from felloe.tools.fetcher import Fetcher
 from felloe.tools.pythons import PythonTarget, python_spec
 from tests.support.cli import felloe
 from tests.support.plain import patched_tree
 
 SAMPLES = Path(__file__).with_name("data") / "1"
+SECOND = SAMPLES.with_name("2") / "built"
+BOTH_RELEASES = pytest.mark.parametrize("samples", [SAMPLES, SECOND], ids=["4fe99e6", "1c48dae"])
 
 
 def plain(value):
@@ -46,26 +53,54 @@ def test_bundle_with_its_recipe_and_patches(tmp_path):
     assert (patched_tree(tmp_path / "cache") / "words.txt").read_text() == "1\n2w\n3\n"
 
 
-def test_lock_file_opens_whole():
-    stored = tomllib.loads((SAMPLES / "felloe.lock").read_text())["pins"]
-    assert plain(list(read_lock(SAMPLES / "felloe.lock").values())) == stored
+def test_bundle_of_schema_2(tmp_path):
+    words = ["--until", "patch", "--offline", "--locked", "--bundle", SECOND / "sample.bundle"]
+    felloe("build", SECOND / "recipe", *words, env={"FELLOE_CACHE": tmp_path / "cache"})
+    assert "#define VALUE ANSWER" in (patched_tree(tmp_path / "cache") / "sample.c").read_text()
 
 
-def test_lock_file_still_answers_its_requests(tmp_path):
+@BOTH_RELEASES
+def test_lock_file_opens_whole(samples):
+    stored = tomllib.loads((samples / "felloe.lock").read_text())["pins"]
+    assert plain(list(read_lock(samples / "felloe.lock").values())) == stored
+
+
+@BOTH_RELEASES
+def test_lock_file_still_answers_its_requests(tmp_path, samples):
     """A request's wording is part of the format: with another, --locked would refuse an old lock file."""
-    shutil.copy(SAMPLES / "felloe.lock", "felloe.lock")
+    shutil.copy(samples / "felloe.lock", "felloe.lock")
     fetcher = Fetcher(
         cache := Cache(tmp_path), Reporter(), Pins(cache, Reporter(), Path("felloe.lock"), locked=True)
     )
     target = PythonTarget("3.13", LINUX_X86_64, (2, 28))
     assert fetcher.package_pins(["setuptools"], target)[0].name == "setuptools"
-    assert fetcher.conda_pins([python_spec("3.13")], MACOS_ARM64, only="python")[0].subdir == "osx-arm64"
+    platform, only = (MACOS_ARM64, "python") if samples == SAMPLES else (LINUX_X86_64, "")
+    pins = fetcher.conda_pins([python_spec("3.13")], platform, only=only)
+    assert ("python", platform.conda_subdir) in [(pin.name, pin.subdir) for pin in pins]
 
 
-def test_manifest_opens_whole():
-    assert plain(read_manifest(SAMPLES / "manifest.json")) == json.loads(
-        (SAMPLES / "manifest.json").read_text()
+@pytest.mark.slow
+@pytest.mark.skipif(host_platform() != LINUX_X86_64, reason="The sample's pins are for this host.")
+def test_what_the_second_release_locked_still_builds():
+    shutil.copy(SECOND / "felloe.lock", "felloe.lock")
+    words = ["--locked", "--bundle", SECOND / "sample.bundle", "--json"]
+    (artifact,) = felloe("build", SECOND / "recipe", *words).json["artifacts"]
+    assert artifact["verified"] == "tested"
+    assert Path("felloe.lock").read_bytes() == (SECOND / "felloe.lock").read_bytes()
+
+
+@BOTH_RELEASES
+def test_manifest_opens_whole(samples):
+    assert plain(read_manifest(samples / "manifest.json")) == json.loads(
+        (samples / "manifest.json").read_text()
     )
+
+
+@pytest.mark.parametrize("path", sorted(SECOND.parent.rglob("proof.toml")), ids=lambda path: path.parent.name)
+def test_record_of_proof_opens_whole(path):
+    records = published_records(load_recipe(str(path.parent)))
+    assert plain(records) == tomllib.loads(path.read_text())["builds"]
+    assert records
 
 
 def test_newer_formats_are_refused_by_name():

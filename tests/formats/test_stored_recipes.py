@@ -1,6 +1,7 @@
 """Recipes as users have them. Samples are never edited.
 
-data/1/released has the recipes of felloe 0.1.0, and the plans that it made of them.
+data/1/released has the recipes of felloe 4fe99e6 and the plans that it made of them, and data/2/released
+those of 1c48dae.
 """
 
 import re
@@ -21,6 +22,7 @@ from tests.support.plans import own_lines_of, snapshot_of
 
 DATA = Path(__file__).with_name("data")
 RELEASED = DATA / "1" / "released"
+SECOND = DATA / "2" / "released"
 TEXT = (RELEASED / "recipes/tensorflow-text/recipe.toml").read_text()
 HASH = "ab" * 32
 
@@ -35,22 +37,33 @@ def key_of(line):
     return re.match(r"[^ ]+", line)[0]
 
 
-@pytest.mark.parametrize("name", ["bazel", "labmaze", "tensorflow-text"])
+@pytest.mark.parametrize(
+    "path", sorted(DATA.glob("*/released/plans/*.txt")), ids=lambda path: f"{path.parts[-4]}-{path.stem}"
+)
 @pytest.mark.more
-def test_a_released_recipe_gives_the_plans_that_it_gave(name):
-    stored = (RELEASED / "plans" / f"{name}.txt").read_text().splitlines()
+def test_a_released_recipe_gives_the_plans_that_it_gave(path):
+    stored = path.read_text().splitlines()
     keys = {key_of(line[2:]) for line in stored if line.startswith("+ ")}
 
     def lines_of(plan):
         """Less the defaults of keys that the format has gained since."""
         return [line for line in own_lines_of(plan) if key_of(line) in keys]
 
-    assert snapshot_of(RELEASED / "recipes" / name, lines_of).splitlines() == stored
+    assert snapshot_of(path.parents[1] / "recipes" / path.stem, lines_of).splitlines() == stored
 
 
-def outcome(parent, child, **request):
+@pytest.mark.parametrize(
+    "path", sorted(DATA.glob("*/released/recipes/*/recipe.toml")), ids=lambda path: path.parent.name
+)
+def test_a_released_recipe_is_unconfined_and_has_its_own_fragments(path):
+    loaded = load_recipe(str(path))
+    assert not loaded.recipe.sandbox.enabled
+    assert all(file.path.is_relative_to(path.parents[1]) for file in loaded.merged.files)
+
+
+def outcome(parent, child, schema, **request):
     """What variables decide in each cell. The bundled recipes are free to gain patches and flags."""
-    write_files(Path("child"), {"recipe.toml": f"schema = 1\nextends = '{parent}'\n{child}"})
+    write_files(Path("child"), {"recipe.toml": f"schema = {schema}\nextends = '{parent}'\n{child}"})
     decided = r"source|framework|compiler|tools|(build|repair|test)\.requires"
     decided += r"|bazel\.(version|accepts)|.*(-std=|_ABI=|OWN)"
     try:
@@ -61,8 +74,10 @@ def outcome(parent, child, **request):
 
 
 def assert_as_before(name, child, **request):
-    before = outcome(RELEASED / "recipes" / name, child, **request)
-    assert outcome(name, child, **request) == before
+    """A child of a bundled recipe plans as it did with each release whose schema it can have."""
+    for schema, released in ((2, SECOND), (1, RELEASED)):
+        before = outcome(released / "recipes" / name, child, schema, **request)
+        assert outcome(name, child, schema, **request) == before
     return before
 
 

@@ -4,8 +4,11 @@ import codecs
 import posixpath
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
-from email import message_from_string, policy
+from email import message_from_string
+from email.errors import HeaderParseError
+from email.header import decode_header, make_header
 from pathlib import Path, PurePosixPath
 
 from felloe.errors import UsageError
@@ -77,7 +80,10 @@ def _reason(preamble: bytes) -> str:
     text = preamble.decode(errors="replace").replace("\r\n", "\n")
     if re.match(r"From [0-9a-f]{40}", text):
         head, _, body = text.partition("\n---\n")[0].partition("\n\n")
-        subject = message_from_string(head, policy=policy.default).get("Subject", "")
+        subject = message_from_string(head).get("Subject", "")
+        # email.policy would decode it too, but takes several times as long to import.
+        with suppress(HeaderParseError, LookupError, UnicodeError):
+            subject = str(make_header(decode_header(subject)))
         text = re.sub(r"^\[.*?\]", "", subject) + "\n" + body
     # Less what the program that made the diff wrote above the first file.
     text = re.sub(r"(?m)^(diff -|Index: |={20}|Only in .*: ).*", "", text)

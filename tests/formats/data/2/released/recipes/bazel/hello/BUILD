@@ -1,0 +1,4 @@
+cc_binary(
+    name = "hello",
+    srcs = ["hello.cc"],
+)
