@@ -10,12 +10,16 @@ import tomllib
 from pathlib import Path
 
 import pytest
+from msgspec import inspect as types
 
 from felloe.errors import UsageError
 from felloe.host.machine import Host
 from felloe.pipeline.plan import make_plan
+from felloe.recipe.document import key_of as key_at
 from felloe.recipe.loader import load_recipe
 from felloe.recipe.matrix import Request, expand
+from felloe.recipe.model import Recipe
+from felloe.recipe.upgrade import recipe_file
 from felloe.targets import LINUX_X86_64
 from tests.support.plain import write_files
 from tests.support.plans import own_lines_of, snapshot_of
@@ -180,3 +184,34 @@ def test_schema_2():
     assert (source.url, source.sha256[:8]) == ("https://example.org/1.2/sample-1.2.3.tar.gz", "e3b0c442")
     assert linux.spec.bazel.repositories["headers"].files == {"BUILD": "# Python 3, Bazel 4.2, plain\n"}
     assert ([patch.name for patch in linux.patches], linux.spec.tools.conda) == (["shared.patch"], ("make",))
+
+
+def keys_in(info, place=()):
+    """The place of every key of the model. 0 stands for an item of a list, and "NAME" for one of a table."""
+    if isinstance(info, types.StructType):
+        for field in info.fields:
+            yield (*place, field.encode_name)
+            yield from keys_in(field.type, (*place, field.encode_name))
+    elif isinstance(info, types.VarTupleType):
+        yield from keys_in(info.item_type, (*place, 0))
+    elif isinstance(info, types.DictType):
+        yield from keys_in(info.value_type, (*place, "NAME"))
+    elif isinstance(info, types.UnionType):
+        for option in info.types:
+            yield from keys_in(option, place)
+
+
+def test_schema_2_has_just_the_keys_that_it_was_released_with():
+    """A key that the model gains must be named in recipe/upgrade.py, or an older file could use it."""
+
+    def is_accepted(place):
+        table = ""
+        for part in reversed(place):
+            table = [table] if part == 0 else {part: table}
+        try:
+            return recipe_file(Path("recipe.toml"), {**table, "schema": 2})
+        except UsageError:
+            return False
+
+    accepted = {key_at(place) for place in keys_in(types.type_info(Recipe)) if is_accepted(place)}
+    assert accepted == set((DATA / "2" / "keys.txt").read_text().split())

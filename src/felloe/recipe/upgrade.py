@@ -102,7 +102,7 @@ def _refuse_additions(table: dict[str, Any], schema: int, path: Path, is_fragmen
 def _first_schema_with(place: Place, value: object) -> tuple[int, str]:
     """Return the schema that introduced a value, and what to call the value in a message."""
     match place:
-        case ("sandbox",) | ("build", "discover_requires") | ("test", "network"):
+        case ("sandbox",) | ("build", "discover_requires") | ("test", "network") | ("bazel", "flags"):
             return 3, "this key"
         case ("include",) | ("release_vars",) | ("releases", int(), "sha256") | ("framework", "release"):
             return 2, "this key"
