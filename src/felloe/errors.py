@@ -1,5 +1,7 @@
 """Foreseeable errors. Each class has its exit code, and each error carries its fix."""
 
+from __future__ import annotations  # ./invoke may import this on Python 3.9.
+
 import errno
 from collections.abc import Iterable
 from pathlib import Path

@@ -8,12 +8,10 @@ import shutil
 import struct
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
 import rattler
-import yaml
 from rattler import exceptions
 from rattler.package_streaming import extract as extract_conda
 from rattler.package_streaming import extract_tar_bz2
@@ -27,50 +25,14 @@ from felloe.system.files import link_or_copy, remove
 from felloe.system.redact import keep_proxy_secret, redact
 from felloe.system.report import Reporter
 from felloe.targets import Target
+from felloe.tools.conda_settings import certificates, channel_url, https_proxy
 from felloe.wheels.repair.origins import PACKAGE_RECORDS
 
-_CHANNEL = "conda-forge"
 _DESKTOP = re.compile(r"xorg-|font|alsa-|lcms|giflib|(lib)?(freetype|harfbuzz)|lib(cups|jpeg|png)")
 
 
 class NotOnChannel(MissingError):
     """The channel answered, and has nothing that fits."""
-
-
-@cache
-def _settings() -> dict[str, Any]:
-    files = ["/etc/conda/.condarc", "/etc/conda/condarc", "~/.config/conda/.condarc", "~/.conda/.condarc"]
-    files += ["~/.condarc", "~/.mambarc", *filter(None, map(os.environ.get, ("CONDARC", "MAMBARC")))]
-    settings: dict[str, Any] = {}
-    for path in filter(os.path.isfile, map(os.path.expanduser, files)):
-        try:
-            settings.update(yaml.safe_load(os.path.expandvars(Path(path).read_text())) or {})
-        except (yaml.YAMLError, ValueError, TypeError):
-            raise UsageError(f"{path} is not valid conda settings.", "Mend it, or move it away.") from None
-    for name in ("channel_alias", "ssl_verify"):
-        if value := os.environ.get(f"CONDA_{name.upper()}") or os.environ.get(f"MAMBA_{name.upper()}"):
-            settings[name] = yaml.safe_load(value)
-    return settings
-
-
-def channel_url() -> str:
-    settings = _settings()
-    listed = [*((settings.get("mirrored_channels") or {}).get(_CHANNEL) or ())]
-    listed += [url for url in settings.get("channels") or () if str(url).rstrip("/").endswith(f"/{_CHANNEL}")]
-    if listed:
-        return str(listed[0]).rstrip("/")
-    if base := (settings.get("custom_channels") or {}).get(_CHANNEL) or settings.get("channel_alias"):
-        return f"{base.rstrip('/')}/{_CHANNEL}"
-    return rattler.Channel(_CHANNEL).base_url.rstrip("/")
-
-
-def _proxy() -> str:
-    return str((_settings().get("proxy_servers") or {}).get("https") or "")
-
-
-def _verify() -> str | bool | None:
-    verify = _settings().get("ssl_verify")
-    return verify if verify is False or (isinstance(verify, str) and os.path.exists(verify)) else None
 
 
 @contextmanager
@@ -87,11 +49,12 @@ def _with_a_home(stand_in: Path) -> Iterator[None]:
 
 
 def _index_client() -> rattler.Client:
-    authority = _verify() or os.environ.get("REQUESTS_CA_BUNDLE")
+    authority = certificates() or os.environ.get("REQUESTS_CA_BUNDLE")
     if isinstance(authority, str):
         os.environ.setdefault("SSL_CERT_FILE", authority)  # The only way to hand rattler a certificate file.
-    lines = [f"tls-no-verify = {json.dumps(_verify() is False)}", 'tls-root-certs = "system"']
-    if proxy := _proxy():
+    lines = [f"tls-no-verify = {json.dumps(certificates() is False)}", 'tls-root-certs = "system"']
+    proxy = https_proxy()
+    if proxy:
         keep_proxy_secret(proxy)
         lines += ["[proxy-config]", f"https = {json.dumps(proxy)}", f"http = {json.dumps(proxy)}"]
     return rattler.Client.from_config(rattler.Config.from_toml("\n".join(lines)))
@@ -209,12 +172,12 @@ def _pin(record: rattler.RepoDataRecord) -> Pin:
 
 def probe(platform: Target, reporter: Reporter) -> None:
     """Raise Unreachable unless the channel starts to answer."""
-    client = HttpClient(reporter, verify=_verify(), proxy=_proxy())
+    client = HttpClient(reporter, verify=certificates(), proxy=https_proxy())
     client.probe(f"{channel_url()}/{platform.conda_subdir}/repodata.json")
 
 
 def download(pins: Sequence[Pin], downloads: Downloads) -> dict[Pin, Path]:
-    client = HttpClient(downloads.reporter, verify=_verify(), proxy=_proxy())
+    client = HttpClient(downloads.reporter, verify=certificates(), proxy=https_proxy())
     return {
         pin: downloads.fetch(
             pin.file, pin.sha256, [f"{channel_url()}/{pin.subdir}/{pin.file}"], client.download

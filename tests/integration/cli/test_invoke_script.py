@@ -1,5 +1,6 @@
-"""./invoke's care of .venv. The Pythons are fakes, since the failures of real ones cannot be had to order."""
+"""./invoke's care of .venv. Most Pythons here are fakes, since real ones do not fail to order."""
 
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -7,6 +8,8 @@ from pathlib import Path
 import pytest
 
 from tests.support.cli import ROOT
+from tests.support.server import serving
+from tests.support.services import conda_prefix
 
 # Answers what ./invoke asks of a Python. Its pip fails while the file `fails-NAME` exists.
 FAKE_PYTHON = """#!/bin/sh
@@ -102,3 +105,39 @@ def test_an_upgrade_of_its_python_is_noticed():
     python("python3", "3.16")
     invoke()
     assert len(Path("installs").read_text().split()) == 2
+
+
+@pytest.fixture
+def only_python_3_9():
+    """The variables of a machine whose one Python is a real 3.9, for a copy of the whole project."""
+    Path("bin/python3").unlink()
+    Path("bin/python3").symlink_to(conda_prefix("python-3.9", ["python 3.9.* *_cpython"]) / "bin/python")
+    for name in ("src", "recipes", "patches"):
+        shutil.copytree(ROOT / name, name)
+    for name in ("pyproject.toml", "tasks.py", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, name)
+    return {**os.environ, "PATH": str(Path("bin").absolute())}
+
+
+@pytest.mark.slow
+def test_python_3_9_installs_a_newer_one_once(only_python_3_9):
+    def run():
+        done = subprocess.run(["./invoke", "recipes"], env=only_python_3_9, capture_output=True, text=True)
+        assert (done.returncode, "tensorflow-text" in done.stdout) == (0, True), done.stderr
+        return done.stderr
+
+    assert "Installing Python 3.13" in run()
+    assert run() == ""
+    shutil.rmtree(".venv")
+    assert "Installing Python" not in run()
+
+
+@pytest.mark.slow
+def test_it_asks_the_users_mirror_and_names_a_command_if_that_fails(only_python_3_9):
+    with serving() as mirror:
+        env = {**only_python_3_9, "CONDA_CHANNEL_ALIAS": mirror.url.replace("//", "//me:hunter22@")}
+        done = subprocess.run(["./invoke", "recipes"], env=env, capture_output=True, text=True)
+    assert mirror.requests
+    assert (done.returncode, "brew install python@3.13" in done.stderr) == (3, True), done.stderr
+    assert "hunter22" not in done.stderr
+    assert not Path(".python").exists()

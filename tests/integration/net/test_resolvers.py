@@ -13,7 +13,7 @@ from felloe.net.indexes import index_settings
 from felloe.store.cache import Cache
 from felloe.system.report import Reporter
 from felloe.targets import LINUX_X86_64
-from felloe.tools import conda
+from felloe.tools import conda, conda_settings
 from felloe.tools.fetcher import Fetcher
 from felloe.tools.pythons import foreign_target
 from felloe.tools.uv_settings import resolver_variables
@@ -37,7 +37,7 @@ def _own_settings(monkeypatch, tmp_path):
         monkeypatch.setenv(name, value)
     yield
     index_settings.cache_clear()
-    conda._settings.cache_clear()
+    conda_settings._settings.cache_clear()
 
 
 @pytest.fixture

@@ -12,6 +12,14 @@ from felloe.pipeline import proof
 
 proof.level_of = lambda target: "inspected"  # Before any module imports it.
 
+from felloe.python import machine_files
+
+_cmake_file = machine_files.cmake_file
+# A Mac's CMake would know its system by itself.
+machine_files.cmake_file = lambda drivers, target, *rest: _cmake_file(
+    drivers, replace(target, host=LINUX), *rest
+)
+
 from felloe.bazel import binary
 from felloe.cli.program import main
 from felloe.host import machine as host
