@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from felloe.findings import Finding, errors_in
-from felloe.frameworks.registry import FRAMEWORKS
+from felloe.frameworks.installed import installed_frameworks
 from felloe.wheels.faults import some_of
 from felloe.wheels.formats.binary import Binary
 from felloe.wheels.formats.registry import is_checked_platform
@@ -24,7 +24,7 @@ class Examination:
     skipped: list[str] = field(default_factory=list)  # The packages whose binaries were not looked at.
 
     def scope(self) -> str:
-        """What was looked at, for the reader of an all-clear."""
+        """Say what was looked at, for the reader of an all-clear."""
         count = sum(self.binaries.values())
         files = f"{count} {'binary' if count == 1 else 'binaries'} of {some_of(self.binaries)}"
         lines = [f"Read every package's metadata, and {files if count else 'no binaries'}."]
@@ -40,8 +40,7 @@ class Examination:
 
 
 def examine(environment: Environment) -> Examination:
-    installed = {kind: framework.installed_in(environment) for kind, framework in FRAMEWORKS.items()}
-    frameworks = {kind: found for kind, found in installed.items() if found}
+    frameworks = installed_frameworks(environment)
     misfits = [finding for framework in frameworks.values() for finding in framework.findings()]
     result = Examination([*environment.metadata_findings(), *misfits], [*frameworks], runs_here(environment))
     errors = {finding.path for finding in errors_in(misfits)}
@@ -65,7 +64,10 @@ def examine(environment: Environment) -> Examination:
 def _wrong_platform(
     environment: Environment, package: Distribution, replacement: list[str]
 ) -> Finding | None:
-    """`replacement` is a framework's own fix, which it has for the packages that load all they carry."""
+    """Return a finding if a package's binaries are for another platform.
+
+    `replacement` is a framework's own fix, which it has for the packages that load all they carry.
+    """
     foreign = foreign_binaries(package, environment.platform, needs_all=bool(replacement))
     if not foreign:
         return None

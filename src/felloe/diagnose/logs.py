@@ -10,8 +10,6 @@ from itertools import accumulate, chain
 from math import inf
 from typing import BinaryIO
 
-from charset_normalizer import from_bytes
-
 from felloe.execution.logs import Heading
 from felloe.wheels.formats.registry import is_binary
 
@@ -74,7 +72,7 @@ class Window:
         return [0, *accumulate(map(len, map(squeeze, strides)))]
 
     def position(self, offset: int) -> int:
-        """Where in `plain` the byte at an offset came from."""
+        """Return where in `plain` the byte at an offset came from."""
         index = bisect_right(self._stride_starts, offset) - 1
         stride = enumerate(self.plain[index * _STRIDE : (index + 1) * _STRIDE], index * _STRIDE)
         kept = [position for position, byte in stride if byte not in _NOT_WORDS]
@@ -85,7 +83,7 @@ class Window:
         return range(self._starts[index], self._starts[index + 1])
 
     def locate(self, offset: int, width: int = 400) -> tuple[int, str]:
-        """The number and the text of the line at an offset; of a long line, the part around the offset."""
+        """Return the number and text of the line at an offset; of a long line, the part around it."""
         index = bisect_right(self._starts, offset) - 1
         number = self.first_line + sum(line.endswith(b"\n") for line in self._lines[:index])
         line = self._lines[index].strip()
@@ -135,6 +133,8 @@ def _whole_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
 
 
 def _as_utf8(stream: BinaryIO) -> Iterator[bytes]:
+    from charset_normalizer import from_bytes  # Slow to load, and every build imports this module.
+
     head = stream.read(BLOCK)
     # A log is never refused for looking untidy, hence the threshold.
     text = from_bytes(head, cp_isolation=_ENCODINGS, threshold=inf, preemptive_behaviour=False).best()

@@ -49,7 +49,7 @@ class Phrase:
 
     @cached_property
     def anchor(self) -> bytes:
-        """A window that lacks these bytes cannot hold the phrase."""
+        """The phrase's longest literal text. A window that lacks it cannot hold the phrase."""
         return max(self._parts[::2], key=len)
 
     @cached_property
@@ -98,7 +98,7 @@ class Phrase:
         return ends and _MORE_OF_A_WORD.match(window.plain, window.position(end - 1) + 1) is not None
 
     def _named(self, window: Window, found: re.Match[bytes]) -> dict[str, str]:
-        """Each word as the log spells it; empty where the log has several words, or none, in its place."""
+        """Return each named word as the log spells it; empty where it has several words there, or none."""
         names = {}
         for name in found.groupdict():
             text = _text(window, window.position(found.start(name)), window.position(found.end(name) - 1) + 1)
@@ -151,7 +151,7 @@ def _spellings(words: str, chosen: tuple[tuple[str, str], ...] = ()) -> Iterator
 
 
 def first_match(written: tuple[str, ...], window: Window, within: range) -> Match | None:
-    """Of the first of these phrases that stands there."""
+    """Return the match of the first of these phrases that stands within a range."""
     start = max(within.start, 0)
     for phrase in phrases(written):
         is_possible = window.squeezed.find(phrase.anchor, start, within.stop) >= 0

@@ -12,7 +12,10 @@ SHORTEST = _WIDTH + _STEP - 1  # A shorter needle costs a scan of its own.
 
 
 class Sieve:
-    """Reads a text as words, one at every fourth byte. Some fall inside a needle wherever it stands."""
+    """Finds which needles a text holds.
+
+    It reads the text as words, one at every fourth byte. Some fall inside a needle wherever it stands.
+    """
 
     def __init__(self, needles: Iterable[bytes]) -> None:
         self._short: list[bytes] = []

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from felloe.builders.base import Builder, BuilderOptions
-from felloe.frameworks.base import Framework
+from felloe.frameworks.base import FrameworkAdapter
 from felloe.frameworks.registry import FRAMEWORKS
 from felloe.pipeline.registry import builder_for
 from felloe.recipe.cell import Cell, title_of
@@ -41,7 +41,7 @@ class Plan:
         return self.spec.project or self.spec.name
 
     @property
-    def framework(self) -> Framework | None:
+    def framework(self) -> FrameworkAdapter | None:
         return FRAMEWORKS[self.spec.framework.kind] if self.spec.framework else None
 
     @property

@@ -3,8 +3,10 @@
 import json
 import re
 import shlex
+import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from importlib import resources
 
 from felloe.errors import UsageError
 from felloe.recipe.cell import Cell, title_of
@@ -12,7 +14,7 @@ from felloe.recipe.matrix import Matrix, Skipped, cell_flags
 from felloe.recipe.model import Recipe
 from felloe.store.entries import digest
 from felloe.system.redact import redact
-from felloe.targets import LINUX_AARCH64, LINUX_X86_64, MACOS_ARM64, MACOS_X86_64, Target, parse_platform
+from felloe.targets import Target, parse_platform
 
 _LONGEST_NAME = 200  # GitLab refuses a job's name of more than 255 characters.
 
@@ -24,6 +26,8 @@ class Service:
     name: str
     most_jobs: int
     runners: Mapping[Target, str]
+    # The job of felloe's CI template that each platform's jobs extend, where the service has such a thing.
+    templates: Mapping[Target, str]
 
     def with_runners(self, settings: Sequence[str]) -> "Service":
         runners = dict(self.runners)
@@ -40,7 +44,7 @@ class Service:
         return f"{self.name} hosts no {platform} runner. Name one of yours with --runner {platform}=LABEL."
 
     def runnable(self, matrix: Matrix) -> Matrix:
-        """The matrix with the cells that have no runner moved to the skipped."""
+        """Return the matrix with the cells that have no runner moved to the skipped."""
         homeless = [
             Skipped(cell, self.no_runner(cell.platform))
             for cell in matrix.cells
@@ -52,25 +56,16 @@ class Service:
         return Matrix(cells, (*matrix.skipped, *homeless))
 
 
-GITHUB = Service(
-    "GitHub",
-    256,
-    {
-        LINUX_X86_64: "ubuntu-24.04",
-        LINUX_AARCH64: "ubuntu-24.04-arm",
-        MACOS_ARM64: "macos-15",
-        MACOS_X86_64: "macos-15-intel",
-    },
-)
-GITLAB = Service(
-    "GitLab",
-    200,
-    {
-        LINUX_X86_64: "saas-linux-small-amd64",
-        LINUX_AARCH64: "saas-linux-small-arm64",
-        MACOS_ARM64: "saas-macos-medium-m1",
-    },
-)
+def _load_service(key: str) -> Service:
+    table = tomllib.loads((resources.files(__package__) / "ci_services.toml").read_text("utf-8"))[key]
+    runners, templates = (
+        {parse_platform(platform): value for platform, value in table.get(name, {}).items()}
+        for name in ("runners", "templates")
+    )
+    return Service(table["name"], table["most_jobs"], runners, templates)
+
+
+GITHUB, GITLAB = _load_service("github"), _load_service("gitlab")
 
 
 @dataclass(frozen=True)
@@ -158,7 +153,7 @@ def _slug(text: str) -> str:
 def make_jobs(
     recipe: Recipe, cells: Sequence[Cell], service: Service, *, group: bool, subject: str = ""
 ) -> list[RecipeJob]:
-    """A job for each cell. With `group`, cells that differ only in Python make one job."""
+    """Make a job for each cell. With `group`, cells that differ only in Python make one job."""
     jobs: dict[str, RecipeJob] = {}
     for cell in cells:
         job = RecipeJob(recipe, cell, service.runners[cell.platform], subject or recipe.name)
@@ -172,17 +167,20 @@ def make_jobs(
 def make_set_jobs(
     words: Sequence[str], targets: Sequence[tuple[str, Target]], service: Service, *, group: bool
 ) -> list[SetJob]:
-    """A job for each Python and platform. With `group`, one for each platform."""
+    """Make a job for each Python and platform. With `group`, one for each platform."""
     pythons: dict[tuple[Target, str], list[str]] = {}
     for python, platform in targets:
         pythons.setdefault((platform, "" if group else python), []).append(python)
-    return [SetJob(words, ",".join(its), it, service.runners[it]) for (it, _), its in pythons.items()]
+    return [
+        SetJob(words, ",".join(versions), platform, service.runners[platform])
+        for (platform, _), versions in pythons.items()
+    ]
 
 
 def jobs_that_fit(
     make: Callable[[bool], Sequence[CiJob]], service: Service, *, group: bool
 ) -> Sequence[CiJob]:
-    """`make` is told whether to group the Pythons, which it must if there are too many jobs otherwise."""
+    """Return jobs that the service's matrix holds. `make` is told whether to group the Pythons for that."""
     jobs = make(group or len(make(False)) > service.most_jobs)
     if len(jobs) > service.most_jobs:
         raise UsageError(
@@ -198,7 +196,7 @@ def _subject(job: CiJob) -> str:
 
 
 def github_matrix(jobs: Sequence[CiJob]) -> str:
-    """A value for `strategy.matrix`, on one line so that it can be a step's output."""
+    """Return a value for `strategy.matrix`, on one line so that it can be a step's output."""
     entries = [
         {
             "name": job.name,
@@ -217,12 +215,12 @@ def github_matrix(jobs: Sequence[CiJob]) -> str:
 
 
 def gitlab_jobs(jobs: Sequence[CiJob]) -> str:
-    """The jobs of a child pipeline. `parallel:matrix` would expand a `$`, and cannot be empty."""
+    """Return the jobs as a child pipeline. `parallel:matrix` would expand a `$`, and cannot be empty."""
     import yaml
 
     pipeline: dict[str, object] = {
         job.name: {
-            "extends": f".felloe-build-{job.platform.os}",
+            "extends": GITLAB.templates[job.platform],
             "tags": [job.runner],
             "variables": {
                 "FELLOE_SUBJECT": {"value": _subject(job), "expand": False},

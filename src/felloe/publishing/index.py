@@ -13,14 +13,14 @@ from urllib.parse import quote, urlsplit
 from felloe.errors import UsageError
 from felloe.publishing.index_pages import read_page, render_index
 from felloe.publishing.listed_wheels import ListedWheel, read_wheels
-from felloe.publishing.upstream import upstream_files
+from felloe.publishing.remote_files import fetch_published, upstream_files
 from felloe.system.files import write_atomically
 from felloe.system.redact import redact
 from felloe.system.report import Reporter
 
 
 def site_address(url: str) -> str:
-    """Where the folder is served, ending in a slash."""
+    """Check --url, and return the address at which the folder is served, ending in a slash."""
     with suppress(ValueError):
         parts = urlsplit(url)
         if "@" in parts.netloc or parts.query:
@@ -44,8 +44,6 @@ def write_index(
     if not folder.is_dir():
         raise UsageError(f"{folder} is not a folder.", "Name the folder that holds the wheels, such as dist.")
     if keep_published:
-        from felloe.publishing.published_site import fetch_published
-
         fetch_published(folder, site, reporter)
     wheels, ours = read_wheels(folder, reporter), set(_written_before(folder))
     if not (wheels or ours or keep_published):
@@ -87,7 +85,7 @@ def _through_link(folder: Path, path: Path) -> bool:
 def _refuse_to_overwrite(folder: Path, files: Mapping[Path, bytes], ours: set[Path]) -> None:
     for path in files:
         folders = [folder / parent for parent in path.relative_to(folder).parents[:-1]]
-        blocking = [f for f in folders if f.is_symlink() or (f.exists() and not f.is_dir())]
+        blocking = [step for step in folders if step.is_symlink() or (step.exists() and not step.is_dir())]
         if blocking or path.is_symlink() or (path.exists() and path not in ours):
             raise UsageError(
                 f"{[*blocking, path][0]} is in the way, and felloe did not write it.",

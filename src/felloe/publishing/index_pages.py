@@ -47,12 +47,12 @@ class WrittenPage(HTMLParser):
 
 
 def read_page(content: bytes) -> WrittenPage | None:
-    """The page's links, or None if felloe did not write it."""
+    """Return the page's links, or None if felloe did not write it."""
     return WrittenPage(content) if _SIGNATURE in content else None
 
 
 def install_lines(wheel: ListedWheel, index: str) -> dict[str, tuple[str, str, str]]:
-    """For each installer: what comes before the index's address, that address, and what follows.
+    """Return each installer's command in three parts: before the index's address, that, and after it.
 
     The usual index stays, for the dependencies. It may have a newer release, hence the version, or a source
     archive that would not compile, hence --only-binary.
@@ -63,18 +63,22 @@ def install_lines(wheel: ListedWheel, index: str) -> dict[str, tuple[str, str, s
 
 
 def by_project(wheels: Sequence[ListedWheel]) -> dict[str, list[list[ListedWheel]]]:
-    """Each project's wheels, in a list for each version, the newest first."""
-    ordered = sorted(sorted(wheels, key=lambda w: w.order), key=lambda w: w.version, reverse=True)
+    """Group the wheels by project and then by version, the newest first."""
+    ordered = sorted(
+        sorted(wheels, key=lambda wheel: wheel.order), key=lambda wheel: wheel.version, reverse=True
+    )
     return {
-        project: [list(release) for _, release in groupby(own, lambda w: w.version)]
-        for project, own in groupby(sorted(ordered, key=lambda w: w.project), lambda w: w.project)
+        project: [list(release) for _, release in groupby(own, lambda wheel: wheel.version)]
+        for project, own in groupby(
+            sorted(ordered, key=lambda wheel: wheel.project), lambda wheel: wheel.project
+        )
     }
 
 
 def render_index(
     wheels: Sequence[ListedWheel], site: str, upstream: Mapping[str, Sequence[IndexFile]]
 ) -> Iterator[tuple[str, bytes]]:
-    """The name and content of each file of the index. A file comes before the page that names it."""
+    """Yield the name and content of each file of the index, each before the page that names it."""
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("felloe.publishing", "pages"),
         autoescape=True,
@@ -107,7 +111,9 @@ def render_index(
             site=site,
             install_lines=install_lines,
             proofs={
-                level: text for level, text in PROOFS.items() if any(w.verified == level for w in wheels)
+                level: text
+                for level, text in PROOFS.items()
+                if any(wheel.verified == level for wheel in wheels)
             },
             suffixes={"manifest": MANIFEST_SUFFIX, "sbom": SBOM_SUFFIX},
         ),

@@ -88,7 +88,7 @@ def _oldest(target: PlatformTag) -> str:
 
 
 def read_wheels(folder: Path, reporter: Reporter) -> list[ListedWheel]:
-    """The wheels directly in the folder, but for hidden files such as the `._` twins that macOS leaves."""
+    """Read the wheels directly in the folder, but for hidden files such as Finder's `._` twins."""
     wheels, faults = [], []
     for path in sorted(folder.glob("[!.]*.whl")):
         try:
@@ -99,7 +99,7 @@ def read_wheels(folder: Path, reporter: Reporter) -> list[ListedWheel]:
     if faults:
         raise FelloeError(
             "\n".join(faults),
-            "Mend these or move them away; `felloe check WHEEL` says more. The index is as it was.",
+            "Fix these or move them away; `felloe check WHEEL` says more. The index is as it was.",
         )
     return wheels
 

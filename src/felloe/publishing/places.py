@@ -9,7 +9,7 @@ from felloe.system.redact import redact
 
 
 def indexes_and_folders(places: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The addresses to read as indexes, and those to read as folders of wheels."""
+    """Sort the values of --index into addresses to read as indexes, and as folders of wheels."""
     indexes, folders = [], []
     for place in places:
         if place.startswith(("http://", "https://", "file://")):

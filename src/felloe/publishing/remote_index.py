@@ -30,10 +30,10 @@ _LARGEST_SHIM = 64 << 10
 
 
 class RemoteIndex(PackageIndex):
-    """Also reads what a listing leaves out."""
+    """An index client that also looks into wheels, for what a listing leaves out."""
 
     def is_shim(self, file: IndexFile) -> bool:
-        """Whether a wheel holds metadata and nothing else. One that cannot be read is taken on trust."""
+        """Return whether a wheel holds only metadata. One that cannot be read is taken on trust."""
         with suppress(FelloeError, OSError, ValueError, KeyError):
             size = self._client(file.url).size(self._signed_in(file.url))
             if size is not None and size <= _LARGEST_SHIM:
@@ -44,7 +44,7 @@ class RemoteIndex(PackageIndex):
         return False
 
     def admits(self, file: IndexFile, python: str) -> bool:
-        """By Requires-Python, where the index serves the wheel's metadata."""
+        """Return whether a wheel's Requires-Python allows a Python, or the index does not say."""
         try:
             wanted = SpecifierSet(Headers.parse(self.read(f"{file.url}.metadata")).get("Requires-Python"))
         except (Unreachable, InvalidSpecifier):
@@ -55,7 +55,7 @@ class RemoteIndex(PackageIndex):
 def published_wheels(
     loaded: LoadedRecipe, cells: Sequence[Cell], more_indexes: Sequence[str], reporter: Reporter
 ) -> list[str | None]:
-    """For each cell, the name of a wheel that serves it."""
+    """Return, for each cell, the name of a wheel that serves it."""
     if loaded.recipe.product != "wheel":
         raise UsageError(
             f"{loaded.recipe.name} builds a program, which no package index holds.", "Leave out --missing."
@@ -82,7 +82,7 @@ def published_wheels(
 
 
 def _each_index(more: Sequence[str]) -> list[IndexSettings]:
-    """One by one, so that an index that is down stops the answer and is not taken for an empty one."""
+    """Return settings for each index alone, so that one that is down is not taken for an empty one."""
     settings, (indexes, folders) = index_settings(), indexes_and_folders(more)
     indexes, folders = [*settings.indexes, *indexes], [*settings.find_links, *folders]
     return [
@@ -106,7 +106,7 @@ def _interpreters(target: PythonTarget) -> frozenset[tuple[str, str]]:
 
 
 def _fits(name: WheelName, cell: Cell) -> bool:
-    """However new a glibc or macOS it asks for. A local label such as +cpu is the same release."""
+    """Return whether a wheel serves a cell, however new a system it needs, and with any label like +cpu."""
     accepted = _interpreters(PythonTarget(cell.python, cell.platform, cell.platform.current_version))
     platforms = {target.platform for target in name.targets if target.libc != "musl"}
     return (

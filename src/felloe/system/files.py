@@ -24,17 +24,17 @@ def sha256_of(path: Path) -> str:
 
 
 def fingerprint(path: Path) -> tuple[str, bool]:
-    """All of a file that a build can depend on: its content, and whether it can be run."""
+    """Return all of a file that a build can depend on: its hash, and whether it can be run."""
     return sha256_of(path), bool(path.stat().st_mode & stat.S_IXUSR)
 
 
 def file_state(path: Path) -> str | tuple[str, bool] | None:
-    """A link's target, a file's fingerprint, or None for anything else."""
+    """Return a link's target, a file's fingerprint, or None for anything else."""
     return os.readlink(path) if path.is_symlink() else fingerprint(path) if path.is_file() else None
 
 
 def is_folder(path: Path) -> bool:
-    """Whether it is a folder itself, and not a link to one."""
+    """Return whether the path is a folder itself, and not a link to one."""
     return path.is_dir() and not path.is_symlink()
 
 
@@ -85,7 +85,7 @@ def write_users_file(path: Path, text: str) -> None:
 
 
 def _in_the_form_of(old: bytes, text: str) -> bytes:
-    """`text` encoded as `old` is. The lines around the change keep their ends; others get the commonest."""
+    """Encode `text` as `old` is. The lines around the change keep their ends; others get the commonest."""
     mark = next(filter(old.startswith, _MARKED_ENCODINGS), b"")
     encoding = _MARKED_ENCODINGS.get(mark, "utf-8")
     before = re.findall(r"([^\r\n]*)(\r\n|\r|\n)", old.removeprefix(mark).decode(encoding, "replace"))
@@ -110,7 +110,7 @@ def write_script(path: Path, text: str) -> None:
 
 
 def copy_file(source: str | Path, target: str | Path) -> None:
-    """Of the source's mode, keep only whether it can be run."""
+    """Copy a file, keeping of its mode only whether it can be run."""
     Path(target).parent.mkdir(parents=True, exist_ok=True)
     shutil.copyfile(source, target)
     os.chmod(target, 0o755 if os.stat(source).st_mode & stat.S_IXUSR else 0o644)
@@ -145,7 +145,7 @@ def remove_matches(folder: Path, patterns: Iterable[str]) -> None:
 
 
 def walk_files(root: Path, skip: frozenset[str] = frozenset()) -> Iterator[tuple[str, os.stat_result]]:
-    """Every file and symlink below `root`, by relative name. Links are not followed."""
+    """Yield every file and symlink below `root`, by relative name. Links are not followed."""
     pending = [""]
     while pending:
         folder = pending.pop()

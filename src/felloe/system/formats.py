@@ -33,7 +33,7 @@ Model = TypeVar("Model")
 
 
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
-    """A file's text, with Unix line ends.
+    """Read a file's text, with Unix line ends.
 
     Only Unicode is read. Which code page a file is in can only be guessed, and a wrong guess would go
     into a patch or a wheel unseen.
@@ -63,7 +63,7 @@ class _Decimal:
 
 
 def read_toml(path: Path, limit: int = MAX_TEXT_BYTES, fix: str = "") -> dict[str, Any]:
-    """A TOML file's table. `fix` is the advice for a damaged file that people do not write by hand."""
+    """Read a TOML file. `fix` is the advice for a damaged file that people do not write by hand."""
     text = read_text(path, limit)
     try:
         table = tomllib.loads(text, parse_float=_Decimal)
@@ -85,7 +85,7 @@ def read_toml(path: Path, limit: int = MAX_TEXT_BYTES, fix: str = "") -> dict[st
 
 
 def _toml_fix(text: str, problem: str) -> str:
-    """Text pasted from a page brings characters that look right and are not."""
+    """Advise on a syntax error. Text pasted from a page brings characters that only look right."""
     if at := re.search(r"at line (\d+), column (\d+)", problem):
         line = text.split("\n")[int(at[1]) - 1]
         if line.startswith("```"):
@@ -164,13 +164,18 @@ def _choices_at(model: type, key: str) -> list[str]:
 
 
 def _types_at(model: type, key: str) -> list[Any]:
-    """The types that may stand at a key such as `source[0].when`."""
+    """Return the types that may stand at a key such as `source[0].when`."""
     found = _options(msgspec.inspect.type_info(model))
     for part in re.findall(r"\[[^\]]*\]|[^.\[]+", key):
         if part.startswith("["):
             inner = [getattr(info, "item_type", None) or getattr(info, "value_type", None) for info in found]
         else:
-            inner = [f.type for info in found for f in getattr(info, "fields", ()) if f.encode_name == part]
+            inner = [
+                field.type
+                for info in found
+                for field in getattr(info, "fields", ())
+                if field.encode_name == part
+            ]
         found = [option for info in inner for option in _options(info)]
     return found
 

@@ -6,7 +6,7 @@ from felloe.errors import UsageError
 
 
 def expand_home(path: str | Path) -> Path:
-    """The path with its leading `~` or `~USER` replaced."""
+    """Return the path with its leading `~` or `~USER` replaced."""
     try:
         return Path(path).expanduser()
     except (RuntimeError, ValueError):

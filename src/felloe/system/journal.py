@@ -9,7 +9,7 @@ from felloe.errors import FelloeError
 
 
 def inside(tree: Path, name: str | Path) -> Path:
-    """The real path of a file of the tree."""
+    """Return the real path of a file of the tree, or raise if it lies outside."""
     path = Path(os.path.realpath(tree / name))
     if not path.is_relative_to(tree.resolve()):
         raise FelloeError(
@@ -28,7 +28,7 @@ class Journal:
         self._before: dict[Path, tuple[int, bytes] | None] = {}
 
     def record(self, path: Path) -> None:
-        """Call this before `path` is written, made or removed."""
+        """Remember a path's state, before it is written, made or removed."""
         relative = path.relative_to(self.tree)
         if ".." in relative.parts:
             path = inside(self.tree, path)
@@ -41,11 +41,12 @@ class Journal:
     def undo(self) -> None:
         paths = sorted(self._before)
         for path in reversed(paths):
+            state = self._before[path]
             if os.path.realpath(path.parent) != str(path.parent):
                 continue  # A link leads to it, so it is some other path's file.
             if path.is_symlink() or path.is_file():
                 path.unlink()
-            elif not ((state := self._before[path]) and stat.S_ISDIR(state[0])):
+            elif not (state and stat.S_ISDIR(state[0])):
                 with suppress(OSError):
                     path.rmdir()
         for path in paths:

@@ -8,7 +8,7 @@ from felloe.errors import FelloeError
 
 
 def folded(name: PurePosixPath) -> str:
-    """What all the spellings of a name have in common."""
+    """Return what all the spellings of a name have in common."""
     return unicodedata.normalize("NFD", str(name)).casefold()
 
 
@@ -20,7 +20,7 @@ class Spellings:
         self._first: dict[str, PurePosixPath] = {}
 
     def add(self, name: PurePosixPath) -> PurePosixPath | None:
-        """Returns an earlier name that is spelled otherwise and yet leads to the same file."""
+        """Note a name, and return any earlier one that is spelled otherwise and leads to the same file."""
         first = self._first.setdefault(folded(name), name)
         if first == name or not os.path.lexists(self.root / name) or not os.path.lexists(self.root / first):
             return None

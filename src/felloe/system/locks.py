@@ -37,7 +37,8 @@ def try_lock(path: Path, on_wait: Callable[[str], None] | None = None) -> Iterat
 
 def _wait_for(descriptor: int, on_wait: Callable[[str], None]) -> None:
     holder = os.pread(descriptor, 16, 0).decode(errors="replace").strip()
-    (notice := threading.Timer(_SILENT_SECONDS, on_wait, [holder])).start()
+    notice = threading.Timer(_SILENT_SECONDS, on_wait, [holder])
+    notice.start()
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
     finally:

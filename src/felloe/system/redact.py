@@ -4,6 +4,7 @@ No list of names can say which query value is a secret, so every one is masked, 
 fragment, and any token in the path that its place or its form gives away.
 """
 
+import hashlib
 import os
 import re
 from collections.abc import Callable, Container
@@ -52,7 +53,7 @@ def keep_secret(value: str, *, selects: bool = False) -> None:
 
 
 def kept_secrets() -> dict[str, bool]:
-    """Each secret with its `selects`, for another process of felloe's to keep."""
+    """Return each secret with its `selects`, for another process of felloe's to keep."""
     return dict(_secrets)
 
 
@@ -69,12 +70,12 @@ def keep_proxy_secret(proxy: str) -> None:
 
 
 def redact(text: str) -> str:
-    """The text with the secrets of every address in it masked."""
+    """Return the text with the secrets of every address in it masked."""
     return _redact(text, keep_selectors=False)
 
 
 def redact_document(document: Any, verbatim: Container[str] = (), mask: Callable[[str], str] = redact) -> Any:
-    """Lists and tables with every text in them redacted, but for the values of the keys in `verbatim`."""
+    """Redact every text in lists and tables, but for the values of the keys in `verbatim`."""
     if isinstance(document, dict):
         # Users name their own parameters, and may choose one of those keys.
         return {
@@ -89,12 +90,12 @@ def redact_document(document: Any, verbatim: Container[str] = (), mask: Callable
 
 
 def mask_address(url: str) -> str:
-    """As `redact`, for a text that is one address, whatever spaces and quotes it holds."""
+    """Redact a text that is one address, whatever spaces and quotes it holds."""
     return redact(_mask_word(url, keep_selectors=False, is_whole=True))
 
 
 def request_text(text: str, *, is_address: bool = False) -> str:
-    """The text as a lock file may hold it: masked, and still apart from texts that ask for another file.
+    """Return the text as a lock file may hold it: masked, yet apart from texts that ask for another file.
 
     Where a masked part may choose the file, as in `?version=2`, a digest of it follows. Credentials are left
     out of that, so that changing a password loses no pin. This wording is part of the lock file's format.
@@ -107,9 +108,7 @@ def request_text(text: str, *, is_address: bool = False) -> str:
 
 @cache
 def _slow_digest(text: str, salt: str) -> str:
-    """Slow, since the text may hold a secret that could otherwise be guessed from the digest."""
-    import hashlib
-
+    """Hash a text slowly, since it may hold a secret that could otherwise be guessed from the digest."""
     return hashlib.pbkdf2_hmac("sha256", ascii(text).encode(), ascii(salt).encode(), 20_000, 8).hex()
 
 

@@ -7,7 +7,7 @@ from felloe.system.redact import redact
 
 
 def listed(names: Sequence[str], most: int = 12) -> str:
-    """The first few names, and how many more there are."""
+    """Join the first few names, and say how many more there are."""
     shown = ", ".join(names[:most])
     return f"{shown} and {len(names) - most} more" if len(names) > most else shown
 

@@ -13,7 +13,7 @@ Value = str | int | list[str] | None
 
 
 def text_in(tree: Path, name: str | Path) -> str:
-    """A file of the tree; empty if it is absent, huge, or a link to somewhere else."""
+    """Read a file of the tree; empty if it is absent, huge, or a link to somewhere else."""
     path = tree / name
     try:
         if path.resolve().is_relative_to(tree.resolve()) and path.stat().st_size <= _MAX_FILE_BYTES:
@@ -41,7 +41,7 @@ class Call:
 
 
 class Script:
-    """Starlark is so nearly Python that Python's parser reads it."""
+    """A parsed setup.py or Starlark file. Starlark is so nearly Python that Python's parser reads it."""
 
     def __init__(self, text: str) -> None:
         self.is_readable = True

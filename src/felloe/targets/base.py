@@ -48,6 +48,11 @@ class Target(ABC):
         return f"{self.os}-{self.arch}"
 
     @property
+    def system_glob(self) -> str:
+        """The pattern that matches every platform of its system, such as `linux-*`."""
+        return f"{self.os}-*"
+
+    @property
     def gnu_arch(self) -> str:
         return _GNU_ARCHES[self.arch]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from felloe.frameworks.base import Framework
+from felloe.frameworks.base import FrameworkAdapter
 from felloe.store.code import code_behind
 from felloe.store.entries import Entry
 from felloe.store.lock_file import Pin
@@ -18,7 +18,7 @@ class FrameworkWheel(PythonPackages):
     """The framework's own wheel, for the target, without what it depends on."""
 
     HAS_FACTS = True
-    framework: Framework
+    framework: FrameworkAdapter
     alone: bool = True
 
     def install(self, pins: Pinned, fetcher: Fetcher) -> Path:

@@ -48,7 +48,7 @@ def check(
 
 
 def _print_briefly(findings: Sequence[Finding]) -> None:
-    """Members that share a fault get one entry, and each kind of fault only a few."""
+    """Print one entry for the members that share a fault, and only a few entries of each kind."""
     from felloe.wheels.faults import some_of
 
     for (_, id), alike in groupby(findings, lambda finding: (finding.severity, finding.id)):

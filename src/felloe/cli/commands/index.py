@@ -44,7 +44,9 @@ def index(
         ]
         print_json({"page": str(folder.absolute() / "index.html"), "index_url": address, "wheels": listed})
         return 0
-    proofs = ", ".join(f"{count} {level}" for level, count in Counter(w.verified for w in wheels).items())
+    proofs = ", ".join(
+        f"{count} {level}" for level, count in Counter(wheel.verified for wheel in wheels).items()
+    )
     summary = f"{counted(len(wheels), 'wheel')} ({proofs})" if wheels else "0 wheels"
     print(printable(f"{folder / 'index.html'} lists {summary}."))
     for releases in by_project(wheels).values():

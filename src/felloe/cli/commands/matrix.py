@@ -22,11 +22,11 @@ _Keys = dict[str, Any]
 
 
 @dataclass
-class _Found:
-    """What is to be built, and what is left out."""
+class _Work:
+    """The cells and missing wheels that need a job, and those that are left out."""
 
     cells: list[tuple["Selection", list["Cell"]]] = field(default_factory=list)
-    gaps: list[tuple["Resolution", list["MissingWheel"]]] = field(default_factory=list)
+    missing: list[tuple["Resolution", list["MissingWheel"]]] = field(default_factory=list)
     skipped: list[_Keys] = field(default_factory=list)
     published: list[_Keys] = field(default_factory=list)
 
@@ -73,14 +73,14 @@ def matrix(
         raise UsageError("--index goes with --missing.", "Add --missing, or leave out --index.")
     service = (ci_matrix.GITLAB if format == "gitlab" else ci_matrix.GITHUB).with_runners(runner)
     asked = replace(flags, platform=flags.platform or "all", index=flags.index if is_set else ())
-    workload, found = Workload(request_of(asked)), _Found()
+    workload, work = Workload(request_of(asked)), _Work()
     for selection in workload.selections:
-        _add_recipe(workload, selection, service, found, flags.index if missing else None)
+        _add_recipe(workload, selection, service, work, flags.index if missing else None)
     if workload.requirements:
-        _add_sets(workload, service, found)
-    jobs = _jobs(flags, found, service, group=group)
+        _add_sets(workload, service, work)
+    jobs = _jobs(flags, work, service, group=group)
     if format in ("github", "gitlab"):
-        fitting = ci_matrix.jobs_that_fit(partial(_jobs, flags, found, service), service, group=group)
+        fitting = ci_matrix.jobs_that_fit(partial(_jobs, flags, work, service), service, group=group)
         if len(fitting) < len(jobs):
             too_many = f"{len(jobs)} cells are more than a {service.name} matrix holds"
             print_problem("note", f"{too_many}, so each job builds several Pythons.")
@@ -89,14 +89,17 @@ def matrix(
         listed = [
             {**keys, "name": job.name, "runner": job.runner, "subject": job.subject, "flags": job.flags}
             for job in jobs
-            for keys in _cells_of(job, found)
+            for keys in _cells_of(job, work)
         ]
-        print_json({"cells": listed, "skipped": found.skipped, "published": found.published})
+        print_json({"cells": listed, "skipped": work.skipped, "published": work.published})
     elif jobs:
         is_several = bool(flags.more_recipes or workload.requirements)
         lines = ((job, [job.subject] if is_several and job.subject else []) for job in jobs)
         print_table(
-            [("runner", "flags"), *((job.runner, shlex.join([*it, *job.flags])) for job, it in lines)]
+            [
+                ("runner", "flags"),
+                *((job.runner, shlex.join([*subject, *job.flags])) for job, subject in lines),
+            ]
         )
     return 0
 
@@ -105,10 +108,10 @@ def _add_recipe(
     workload: "Workload",
     selection: "Selection",
     service: "Service",
-    found: _Found,
+    work: _Work,
     indexes: Sequence[str] | None,
 ) -> None:
-    """With `indexes`, only the cells that have no wheel there or on pip's."""
+    """Add a recipe's cells; with `indexes`, only those that have no wheel there or on pip's."""
     from felloe.cli.outcomes import cell_keys, report_skipped
     from felloe.orchestration.planning import SkippedCell
     from felloe.pipeline.plan import make_plan
@@ -124,7 +127,7 @@ def _add_recipe(
         with suppress(UsageError):
             make_plan(selection.loaded, every.cells[0])
     runnable = service.runnable(every)
-    found.skipped += report_skipped([SkippedCell(spec, item.cell, item.reason) for item in runnable.skipped])
+    work.skipped += report_skipped([SkippedCell(spec, item.cell, item.reason) for item in runnable.skipped])
     cells = list(runnable.cells)
     if indexes is not None:
         from felloe.cli.progress import Console
@@ -133,51 +136,60 @@ def _add_recipe(
         wheels = published_wheels(selection.loaded, cells, indexes, Console())
         files = list(zip(cells, wheels, strict=True))
         cells = [cell for cell, file in files if not file]
-        found.published += [{**cell_keys(spec, cell), "file": file} for cell, file in files if file]
+        work.published += [{**cell_keys(spec, cell), "file": file} for cell, file in files if file]
         print_problem("note", f"Cells with a published wheel: {len(files) - len(cells)} of {len(files)}.")
-    found.cells.append((selection, cells))
+    work.cells.append((selection, cells))
 
 
-def _add_sets(workload: "Workload", service: "Service", found: _Found) -> None:
+def _add_sets(workload: "Workload", service: "Service", work: _Work) -> None:
     from felloe.cli.outcomes import package_keys
     from felloe.cli.progress import Console
 
     with Console() as console, workload.fetcher(console, read_only=True) as fetcher:
         for resolution in workload.resolutions(fetcher, pinned=False):
             platform, buildable = resolution.target.platform, []
-            for gap in resolution.gaps:
+            for wheel in resolution.gaps:
                 reason = "" if platform in service.runners else service.no_runner(platform)
-                if reason := resolution.reason(gap) if gap.route.kind == "none" else reason:
+                if reason := resolution.reason(wheel) if wheel.route.kind == "none" else reason:
                     console.note(
-                        f"Skipping {' '.join(gap.package.release)} for {resolution.target}: {reason}"
+                        f"Skipping {' '.join(wheel.package.release)} for {resolution.target}: {reason}"
                     )
-                    found.skipped.append(
-                        {**package_keys(*gap.package.release, resolution.target), "reason": reason}
+                    work.skipped.append(
+                        {**package_keys(*wheel.package.release, resolution.target), "reason": reason}
                     )
                 else:
-                    buildable.append(gap)
-            found.gaps.append((resolution, buildable))
+                    buildable.append(wheel)
+            work.missing.append((resolution, buildable))
 
 
-def _jobs(flags: RecipeFlags, found: _Found, service: "Service", group: bool) -> list["CiJob"]:
+def _jobs(flags: RecipeFlags, work: _Work, service: "Service", group: bool) -> list["CiJob"]:
     from felloe.cli.selection import parameters_in
     from felloe.publishing.ci_matrix import make_jobs, make_set_jobs
 
     settings = [f"{name}={value}" for name, value in parameters_in(flags).items()]
     named = {"--requirement": flags.requirement, "--package": flags.package, "--index": flags.index}
-    words = [word for flag, its in {**named, "--set": settings}.items() for it in its for word in (flag, it)]
-    targets = [(it.target.python, it.target.platform) for it, gaps in found.gaps if gaps]
+    words = [
+        word
+        for flag, values in {**named, "--set": settings}.items()
+        for value in values
+        for word in (flag, value)
+    ]
+    targets = [
+        (resolution.target.python, resolution.target.platform)
+        for resolution, wheels in work.missing
+        if wheels
+    ]
     return [
         *(
             job
-            for it, cells in found.cells
-            for job in make_jobs(it.loaded.recipe, cells, service, group=group, subject=it.name)
+            for selection, cells in work.cells
+            for job in make_jobs(selection.loaded.recipe, cells, service, group=group, subject=selection.name)
         ),
         *make_set_jobs(words, targets, service, group=group),
     ]
 
 
-def _cells_of(job: "CiJob", found: _Found) -> list[_Keys]:
+def _cells_of(job: "CiJob", work: _Work) -> list[_Keys]:
     from felloe.cli.outcomes import cell_keys, package_keys
     from felloe.publishing.ci_matrix import RecipeJob
 
@@ -185,9 +197,9 @@ def _cells_of(job: "CiJob", found: _Found) -> list[_Keys]:
         return [cell_keys(job.recipe, job.cell)]
     return [
         cell_keys(route.loaded.recipe, route.cell)
-        if (route := gap.route).loaded and route.cell
-        else package_keys(*gap.package.release, resolution.target)
-        for resolution, gaps in found.gaps
+        if (route := wheel.route).loaded and route.cell
+        else package_keys(*wheel.package.release, resolution.target)
+        for resolution, wheels in work.missing
         if resolution.target.platform == job.platform and resolution.target.python in job.python.split(",")
-        for gap in gaps
+        for wheel in wheels
     ]

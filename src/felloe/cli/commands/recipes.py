@@ -71,7 +71,7 @@ def _record(recipe: str, folder: Path) -> None:
 
 
 def _print_overview(listed: Sequence["Coverage"]) -> None:
-    """A paragraph for each recipe while they fit a screen, and then a line for each."""
+    """Print a paragraph for each recipe while they fit a screen, and then a line for each."""
     counts = [coverage.count_by_proof() for coverage in listed]
     levels = [level for level in _LEVELS if any(count[level] for count in counts)]
     paragraphs = []
@@ -124,14 +124,14 @@ def _note(cells: "CoveredCells") -> str:
 
 
 def _pythons(versions: Sequence[str]) -> str:
-    """Such as "3.9-3.13", if there is no gap."""
+    """List the versions, as a range such as "3.9-3.13" if there is no gap."""
     minors = [version.removeprefix("3.") for version in versions]
     gapless = all(map(str.isdecimal, minors)) and all(int(a) + 1 == int(b) for a, b in pairwise(minors))
     return f"{versions[0]}-{versions[-1]}" if gapless and len(versions) > 2 else ", ".join(versions)
 
 
 def _platforms(names: Sequence[str]) -> str:
-    """The names, with "macos-*" for every platform of a system."""
-    partial = {platform.os for platform in PLATFORMS if str(platform) not in names}
-    systems = {name: name.partition("-")[0] for name in names}
-    return ", ".join(dict.fromkeys(name if os in partial else f"{os}-*" for name, os in systems.items()))
+    """List the platforms, with one pattern in place of all those of a system."""
+    globs = {str(platform): platform.system_glob for platform in PLATFORMS}
+    partial = {glob for name, glob in globs.items() if name not in names}
+    return ", ".join(dict.fromkeys(name if globs[name] in partial else globs[name] for name in names))

@@ -11,7 +11,6 @@ from felloe.cli.wheel_files import (
     WHEEL_HELP,
     find_wheels,
     requirement_pairs,
-    write_each,
 )
 from felloe.errors import UsageError
 
@@ -34,6 +33,7 @@ def repair(
     json: bool = False,
 ) -> int:
     """Bundle the libraries that a wheel needs, strip its build paths, and give it its true tag."""
+    from felloe.cli.wheel_results import write_each
     from felloe.wheels.repair.wheel import repair_wheel
 
     pairs, folders = requirement_pairs(requires), [Path(folder).absolute() for folder in library_path]

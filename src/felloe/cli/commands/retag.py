@@ -10,7 +10,6 @@ from felloe.cli.wheel_files import (
     WHEEL_HELP,
     find_wheels,
     requirement_pairs,
-    write_each,
 )
 
 
@@ -40,6 +39,7 @@ def retag(
 ) -> int:
     """Copy a wheel with new tags or requirements."""
     from felloe.cli.selection import checked_build_number
+    from felloe.cli.wheel_results import write_each
     from felloe.wheels.repair.retag import retag_wheel
 
     pairs = requirement_pairs(requires)

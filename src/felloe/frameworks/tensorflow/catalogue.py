@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -10,10 +11,8 @@ import msgspec
 from packaging.requirements import Requirement
 
 from felloe.errors import UsageError, suggest
-from felloe.targets import LINUX_X86_64, Target
+from felloe.targets import Target
 from felloe.versions import version_order
-
-_MACHINES = {"linux-x86_64": "x86", "macos-x86_64": "x86", "macos-arm64": "apple", "linux-aarch64": "arm"}
 
 
 class _Span(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
@@ -31,7 +30,7 @@ class _Pin(_Span):
 
     requirement: str
     group: str = ""
-    os: str = ""
+    platforms: str = "*"
 
 
 class _Settings(msgspec.Struct, forbid_unknown_fields=True):
@@ -61,7 +60,7 @@ class _Wheels(msgspec.Struct, forbid_unknown_fields=True):
     patches: list[int]
     pinned: int | None = None
     python: tuple[str, str] | None = None
-    os: str = ""
+    platforms: str = "*"
 
 
 class _Row(msgspec.Struct, forbid_unknown_fields=True):
@@ -74,14 +73,18 @@ class _Row(msgspec.Struct, forbid_unknown_fields=True):
     arm: _Wheels | None = None
 
     def wheels(self, platform: str) -> _Wheels | None:
-        found: _Wheels | None = getattr(self, _MACHINES[platform]) if platform in _MACHINES else None
-        return found if found and platform.startswith(found.os) else None
+        found: _Wheels | None = (
+            getattr(self, _table().machines[platform]) if platform in _table().machines else None
+        )
+        return found if found and fnmatchcase(platform, found.platforms) else None
 
 
 class _Table(msgspec.Struct, forbid_unknown_fields=True):
     """All of catalogue.toml."""
 
     pins: list[_Pin]
+    slim_platforms: str
+    machines: dict[str, str]
     exceptions: list[_Exception]
     defaults: dict[str, str]
     text: dict[str, _Span]
@@ -115,15 +118,20 @@ def _pythons(oldest: str, newest: str) -> tuple[str, ...]:
 
 def _exceptions(version: str, platform: str, python: str = "") -> dict[str, str]:
     found = msgspec.structs.asdict(_Settings())
-    for it in _table().exceptions:
-        fits = it.version in ("", version) and it.machine in ("", _MACHINES[platform])
-        if fits and it.python in ("", python) and _minor_of(version) in it:
-            found |= {name: value for name, value in msgspec.structs.asdict(it.set).items() if value}
+    for exception in _table().exceptions:
+        fits = exception.version in ("", version) and exception.machine in ("", _table().machines[platform])
+        if fits and exception.python in ("", python) and _minor_of(version) in exception:
+            found |= {name: value for name, value in msgspec.structs.asdict(exception.set).items() if value}
     return found
 
 
-def _pins(minor: str, os: str) -> list[_Pin]:
-    return [pin for pin in _table().pins if minor in pin and (not os or pin.os in ("", os))]
+def _pins(minor: str, platform: str = "") -> list[_Pin]:
+    pins = [pin for pin in _table().pins if minor in pin]
+    return [pin for pin in pins if not platform or fnmatchcase(platform, pin.platforms)]
+
+
+def is_apple_silicon(platform: str) -> bool:
+    return _table().machines.get(platform) == "apple"
 
 
 def is_known(minor: str) -> bool:
@@ -131,22 +139,24 @@ def is_known(minor: str) -> bool:
 
 
 def published(version: str, platform: str, python: str = "") -> Published | None:
-    """The patch release to install: the one named if it exists, else the catalogue's choice for `python`."""
+    """Return the patch release to install: the one named if it exists, else the choice for `python`."""
     minor = _minor_of(version)
-    if not ((row := _table().releases.get(minor)) and (wheels := row.wheels(platform))):
+    row = _table().releases.get(minor)
+    wheels = row.wheels(platform) if row else None
+    if not (row and wheels):
         return None
     every = [str(patch) for patch in wheels.patches]
     patches_by_python = {
-        it: _exceptions(minor, platform, it)["patches"].split() or every
-        for it in _pythons(*wheels.python or row.python)
+        candidate: _exceptions(minor, platform, candidate)["patches"].split() or every
+        for candidate in _pythons(*wheels.python or row.python)
     }
     named, fitting = version.removeprefix(f"{minor}."), patches_by_python.get(python, every)
     patch = named if named in every else str(wheels.pinned) if wheels.pinned is not None else fitting[-1]
-    exceptions, machine = _exceptions(f"{minor}.{patch}", platform), _MACHINES[platform]
+    exceptions, machine = _exceptions(f"{minor}.{patch}", platform), _table().machines[platform]
     return Published(
         exceptions["distribution"] or exceptions.get(machine) or _table().defaults[machine],
         f"{minor}.{patch}",
-        tuple(it for it, patches in patches_by_python.items() if patch in patches),
+        tuple(candidate for candidate, patches in patches_by_python.items() if patch in patches),
     )
 
 
@@ -154,22 +164,24 @@ def has_official_text(minor: str, platform: str) -> bool:
     return platform in _table().text and minor in _table().text[platform]
 
 
-def pins_for(minor: str, os: str = "") -> dict[str, Requirement]:
-    """By package name. Without `os`, those of every system."""
-    requirements = (Requirement(pin.requirement.format(tf=minor)) for pin in _pins(minor, os))
+def pins_for(minor: str) -> dict[str, Requirement]:
+    """Return the requirements that hold beside a release on any platform, by package name."""
+    requirements = (Requirement(pin.requirement.format(tf=minor)) for pin in _pins(minor))
     return {requirement.name: requirement for requirement in requirements}
 
 
 def entry(version: str, platform: Target, python: str) -> dict[str, object]:
-    """What a recipe's templates can read of a release, under `framework`. docs/tensorflow-ops.md lists it."""
+    """Return what templates can read of a release, under `framework`. docs/tensorflow-ops.md lists it."""
     minor, table = _minor_of(version), _table()
-    row, pins = table.releases.get(minor), _pins(minor, platform.os)
+    row, pins = table.releases.get(minor), _pins(minor, str(platform))
     # Only a row with a Bazel lists every patch release.
-    listed = {it: getattr(row, it) if row and row.bazel else None for it in _MACHINES.values()}
+    listed = {name: getattr(row, name) if row and row.bazel else None for name in table.machines.values()}
     return {
         "bazel": row.bazel if row else "",
         "pythons": _pythons(*row.python) if row else (),
-        "patches": {name: " ".join(map(str, it.patches)) if it else "" for name, it in listed.items()},
+        "patches": {
+            name: " ".join(map(str, wheels.patches)) if wheels else "" for name, wheels in listed.items()
+        },
         "defaults": table.defaults,
         "exceptions": _exceptions(version, str(platform), python),
         "pins": {
@@ -181,8 +193,9 @@ def entry(version: str, platform: Target, python: str) -> dict[str, object]:
 
 
 def _why_unpublished(minor: str, row: _Row, platform: str, python: str) -> str:
-    """What this platform lacks that others have, if it is what is asked for."""
-    if not (wheels := row.wheels(platform)):
+    """Say why a release that other platforms have cannot be had for this one; "" if it can."""
+    wheels = row.wheels(platform)
+    if not wheels:
         return f"TensorFlow {minor} was never published for {platform}."
     oldest, newest = wheels.python or row.python
     if oldest != row.python[0] and version_order(python) < version_order(oldest):
@@ -196,14 +209,15 @@ def _why_unpublished(minor: str, row: _Row, platform: str, python: str) -> str:
 
 
 def constraints(tf: str, platform: Target, python: str = "") -> list[str]:
-    """The lines of a pip constraints file."""
+    """Return the lines of a pip constraints file."""
     minor = _parse_minor(tf, r"v?(\d+)\.(\d+)(?:\.\S+)?")
     if not is_known(minor):
         raise UsageError(
             f"TensorFlow {tf} is not a release that felloe knows.", suggest(tf, _table().releases)
         )
     wanted = _parse_minor(python, r"(?:cp|py|python)?(3)\.?(\d+)(?:\.\d+)?")
-    if not (wheel := published(tf.strip().lower().removeprefix("v"), str(platform), wanted)):
+    wheel = published(tf.strip().lower().removeprefix("v"), str(platform), wanted)
+    if not wheel:
         offered = [release for release, row in _table().releases.items() if row.wheels(str(platform))]
         raise UsageError(
             f"TensorFlow {minor} was not published for {platform}.",
@@ -214,12 +228,13 @@ def constraints(tf: str, platform: Target, python: str = "") -> list[str]:
         raise UsageError(
             f"{wheel.requirement} has no wheel for Python {python} on {platform}.", f"Use {pythons}."
         )
+    has_slim = fnmatchcase(str(platform), _table().slim_platforms)
     lines = [
         f"# TensorFlow {minor} on {platform}, for {pythons}.",
         f"# python -m pip install -c constraints.txt {wheel.distribution}",
         wheel.requirement,
-        *([f"{_table().defaults['slim']}=={wheel.version}"] if platform == LINUX_X86_64 else []),
-        *(pin.requirement.format(tf=minor) for pin in _pins(minor, platform.os)),
+        *([f"{_table().defaults['slim']}=={wheel.version}"] if has_slim else []),
+        *(pin.requirement.format(tf=minor) for pin in _pins(minor, str(platform))),
     ]
     if not has_official_text(minor, str(platform)):
         lines.append(

@@ -1,6 +1,8 @@
 """What is wrong with the TensorFlow of an environment, and with the packages that have to fit it."""
 
 import os
+import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import chain
@@ -11,29 +13,32 @@ from packaging.version import Version
 
 from felloe.findings import Finding, Severity
 from felloe.frameworks.tensorflow import catalogue
-from felloe.frameworks.tensorflow.distributions import INIT, files_present
+from felloe.system.files import sha256_of
 from felloe.wheels.faults import some_of
 from felloe.wheels.installed.binaries import unresolved_symbols
 from felloe.wheels.installed.environment import REINSTALL, Distribution, Environment, finding_about
+from felloe.wheels.metadata import record_hash
 from felloe.wheels.names import parse_version
 
 _FIRST_WITH_KERAS_3 = Version("2.16")
 _RUNTIMES = {"numpy": "numpy-abi", "protobuf": "protobuf-mismatch"}
+_INIT = "tensorflow/__init__.py"
+_NAME = re.compile(r"(?:intel-)?(?:tensorflow|tf-nightly)(?:-(?:cpu|gpu|macos|aarch64|cpu-aws|rocm|intel))?")
 
 
 class InstalledTensorFlow:
-    """The TensorFlow to keep, and all that has to fit it."""
+    """An environment's TensorFlow, and the packages that have to fit it. Of several, one is to be kept."""
 
     def __init__(self, environment: Environment, carriers: Sequence[Distribution]) -> None:
         self._environment, self._carriers, self._pip = environment, carriers, environment.pip
-        self._present = files_present(carriers)
+        self._present = _files_present(carriers)
         self._kept = max(carriers, key=self._preference)
         self._pins = catalogue.pins_for(self._kept.minor)
 
     def _preference(self, carrier: Distribution) -> tuple[bool, int, Version]:
-        """tensorflow-macos is the one that tensorflow-metal was made for, and the one for arm64."""
-        needs_apples = (
-            bool(self._environment.get("tensorflow-metal")) or self._environment.platform == "macos-arm64"
+        """Rank a distribution for keeping. tensorflow-metal and Apple Silicon need tensorflow-macos."""
+        needs_apples = bool(self._environment.get("tensorflow-metal")) or catalogue.is_apple_silicon(
+            self._environment.platform
         )
         is_apples = carrier.name == "tensorflow-macos" and all(
             other.minor == carrier.minor for other in self._carriers
@@ -44,7 +49,7 @@ class InstalledTensorFlow:
         return chain(self._files(), self._runtimes(), self._metal(), self._text(), self._hub(), self._keras())
 
     def replacement_for(self, found: Distribution) -> list[str]:
-        """For those that cannot simply be installed again on another platform."""
+        """Return the commands for a package that cannot simply be installed again on another platform."""
         if found in self._carriers:
             return self._reinstall(self._published or self._kept.exact)
         return self._install_text() if found.name == "tensorflow-text" else []
@@ -60,25 +65,25 @@ class InstalledTensorFlow:
         ]
 
     def _reinstall(self, requirement: str) -> list[str]:
-        """All must go first: uninstalling one deletes the files that the other has installed."""
+        """Return the commands that reinstall TensorFlow. All go first, as each takes the others' files."""
         names = dict.fromkeys(found.name for found in self._carriers)
         return [self._pip("uninstall", *names), self._pip("install", requirement, *self._caps())]
 
     def _files(self) -> Iterator[Finding]:
         kept = self._kept
-        if INIT in kept.files and len(self._carriers) > 1:
+        if _INIT in kept.files and len(self._carriers) > 1:
             counts = " and ".join(f"{count} of {found}" for found, count in self._present.most_common())
             whose = "Their files are the same."
             if len(self._present) == 1:
                 whose = f"The files there now are those of {next(iter(self._present))}."
             elif self._present:
                 whose = f"The files there now are a mixture: {counts}."
-            elif not (kept.site / INIT).is_file():
+            elif not (kept.site / _INIT).is_file():
                 whose = "The files of both are gone."
             names = " and ".join(map(str, self._carriers))
             message = f"{names} overwrite each other in the folder tensorflow/. {whose}"
             yield finding_about("tensorflow-conflict", kept, message, self._reinstall(kept.exact))
-        elif INIT in kept.files and not (kept.site / INIT).is_file():
+        elif _INIT in kept.files and not (kept.site / _INIT).is_file():
             message = f"The files of {kept} are gone, as happens when another TensorFlow is uninstalled."
             yield finding_about("tensorflow-files-missing", kept, message, self._reinstall(kept.exact))
         elif kept.files and all(name.startswith(kept.info.name) for name in kept.files):
@@ -142,7 +147,7 @@ class InstalledTensorFlow:
             yield finding_about("abi-undefined-symbol", text, message, self._install_text())
 
     def _install_text(self) -> list[str]:
-        """Without its dependencies, because it would install `tensorflow` over any other distribution."""
+        """Return the commands that install tensorflow-text, without the `tensorflow` that it requires."""
         minor, environment = self._kept.minor, self._environment
         fix = [self._pip("install", *REINSTALL, self._pins["tensorflow-text"])]
         if not catalogue.has_official_text(minor, environment.platform):
@@ -200,7 +205,41 @@ class InstalledTensorFlow:
 
 
 def _is_just_too_new(version: Version, allowed: SpecifierSet) -> bool:
-    """Whether an older version with the same major number is allowed."""
+    """Return whether an older version with the same major number is allowed."""
     bounds = filter(None, (parse_version(specifier.version.removesuffix(".*")) for specifier in allowed))
     older = chain([Version(f"{version.major}.{minor}.99") for minor in range(version.minor)], bounds)
-    return any(one.major == version.major and one < version and one in allowed for one in older)
+    return any(other.major == version.major and other < version and other in allowed for other in older)
+
+
+def installed_tensorflow(environment: Environment) -> InstalledTensorFlow | None:
+    found = _distributions_in(environment) or _named_tensorflow(environment)
+    return InstalledTensorFlow(environment, found) if found else None
+
+
+def _named_tensorflow(environment: Environment) -> list[Distribution]:
+    """Return the distributions with one of TensorFlow's names, the empty ones that require another too."""
+    return [found for found in environment.distributions if _NAME.fullmatch(found.name)]
+
+
+def _distributions_in(environment: Environment) -> list[Distribution]:
+    """Return the carriers of `tensorflow` in the first site-packages that has any, which hides the rest."""
+    carriers = [found for found in environment.distributions if _INIT in found.files]
+    carriers = carriers or [found for found in _named_tensorflow(environment) if not found.files][:1]
+    return [found for found in carriers if found.site == carriers[0].site]
+
+
+def _files_present(carriers: Sequence[Distribution]) -> Counter[Distribution]:
+    """Count, of the files on which the distributions disagree, how many on disk are each one's."""
+    counts: Counter[Distribution] = Counter()
+    claims = Counter(name for found in carriers for name in found.files if name.startswith("tensorflow/"))
+    for name in (name for name, count in claims.items() if count > 1):
+        rows = {found: found.files[name] for found in carriers if name in found.files}
+        path = carriers[0].site / name
+        if len({row.digest for row in rows.values()}) == 1 or not path.is_file():
+            continue
+        matching = [found for found, row in rows.items() if row.size == str(path.stat().st_size)]
+        if len(matching) != 1:  # The size usually tells, and spares hashing a gigabyte.
+            digest = record_hash("sha256", bytes.fromhex(sha256_of(path)))
+            matching = [found for found, row in rows.items() if row.digest == digest]
+        counts.update(matching)
+    return counts

@@ -1,16 +1,16 @@
-"""TensorFlow as a `Framework`. Every plan loads this, so the readers of wheels load only when used."""
+"""The adapter for TensorFlow."""
 
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from felloe.findings import Finding
+from felloe.frameworks.tensorflow import catalogue
+from felloe.frameworks.tensorflow.wheel import read_tensorflow
 from felloe.targets import Target
 
 if TYPE_CHECKING:
-    from felloe.frameworks.base import InstalledFramework
     from felloe.host.mac import Mac
-    from felloe.wheels.installed.environment import Environment
 
 _BUILDS = ("cpu", "gpu", "macos", "aarch64", "cpu-aws", "rocm", "intel")
 
@@ -23,13 +23,9 @@ class TensorFlow:
     names: tuple[str, ...] = ("tensorflow", *(f"tensorflow-{build}" for build in _BUILDS))
 
     def catalogue_entry(self, version: str, platform: Target, python: str) -> dict[str, object]:
-        from felloe.frameworks.tensorflow.catalogue import entry
-
-        return entry(version, platform, python)
+        return catalogue.entry(version, platform, python)
 
     def read(self, wheel: Path, folder: Path) -> dict[str, str]:
-        from felloe.frameworks.tensorflow.wheel import read_tensorflow
-
         return read_tensorflow(wheel, folder)
 
     def check_mac(self, mac: "Mac") -> list[Finding]:
@@ -40,14 +36,5 @@ class TensorFlow:
         fix = "Update the Command Line Tools, or Xcode, to 15 or newer. `softwareupdate --list` shows them."
         return [Finding("malformed-export-trie", "error", mac.developer_folder, message, fix)]
 
-    def installed_in(self, environment: "Environment") -> "InstalledFramework | None":
-        from felloe.frameworks.tensorflow.distributions import distributions_in, named_tensorflow
-        from felloe.frameworks.tensorflow.doctor import InstalledTensorFlow
-
-        found = distributions_in(environment) or named_tensorflow(environment)
-        return InstalledTensorFlow(environment, found) if found else None
-
     def constraints(self, version: str, platform: Target, python: str) -> list[str]:
-        from felloe.frameworks.tensorflow.catalogue import constraints
-
-        return constraints(version, platform, python)
+        return catalogue.constraints(version, platform, python)

@@ -73,7 +73,7 @@ def _cxx11_abi(library: Slice, wheel: Path) -> str:
 
 
 def _git_version(library: bytes, archive: Archive) -> str:
-    """The text is in the framework library up to 2.8, and in the session module after."""
+    """Return the git version, which is in the framework library up to 2.8, then in the session module."""
     found = _GIT_VERSION.search(library)
     if not found and _SESSION_MODULE in archive.files:
         found = _GIT_VERSION.search(archive.read(_SESSION_MODULE))
