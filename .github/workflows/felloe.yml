@@ -1,9 +1,8 @@
-# felloe's own tests and, on request, the proof on upstream's source that needs GitHub and a Mac.
+# felloe's own tests, and the builds of upstream's tensorflow-text that need GitHub and a Mac.
 name: felloe
 
 on:
   push:
-    branches: [main]
   pull_request:
   workflow_dispatch:
 
@@ -16,7 +15,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        runner: [ubuntu-24.04, macos-15]
+        runner: [ubuntu-24.04, macos-26]
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 40
     steps:
@@ -33,6 +32,70 @@ jobs:
       - run: ./invoke build labmaze --python 3.13
       - run: ./invoke style
 
+  # The command that felloe exists for, as a user types it. It waits for no other job, and no runner for another.
+  headline:
+    if: github.event_name == 'push'
+    strategy:
+      fail-fast: false
+      matrix:
+        runner: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, macos-26]
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 240
+    env: &cache
+      FELLOE_CACHE: ${{ github.workspace }}/../felloe-cache
+    steps:
+      - *checkout
+      - name: Leave only the Command Line Tools, with their Python 3.9
+        if: matrix.runner == 'macos-26'
+        run: |
+          sudo xcode-select --switch /Library/Developer/CommandLineTools
+          sudo mkdir /Applications/hidden.noindex
+          sudo mv /Applications/Xcode*.app /Applications/hidden.noindex
+          echo BARE_PATH=/usr/bin:/bin:/usr/sbin:/sbin >>"$GITHUB_ENV"
+      - name: Build
+        run: |
+          PATH=${BARE_PATH:-$PATH} ./invoke build tensorflow-text --tf 2.8
+          cp felloe.lock dist
+      - uses: actions/upload-artifact@v7
+        with:
+          name: headline-${{ matrix.runner }}
+          path: dist
+      - &copy-logs
+        if: failure()
+        run: cp -R "$FELLOE_CACHE/logs" logs
+      - if: failure()
+        uses: actions/upload-artifact@v7
+        with:
+          name: logs-${{ matrix.runner }}
+          path: logs
+
+  # A job of its own, since a build runs other people's code, which must not get a token that can write.
+  release:
+    needs: headline
+    if: github.ref_type == 'tag'
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: write
+    steps:
+      - *checkout
+      - *python
+      - uses: actions/download-artifact@v8
+        with:
+          pattern: headline-*
+          path: ${{ runner.temp }}/built
+      - name: Build felloe
+        run: |
+          ./invoke --list
+          .venv/bin/python -m build --wheel --outdir "$RUNNER_TEMP/release"
+      - name: Gather
+        run: .venv/bin/python .github/gather_release.py "$RUNNER_TEMP/built" "$RUNNER_TEMP/release"
+      - name: Publish
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          gh release view "$GITHUB_REF_NAME" || gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes
+          gh release upload "$GITHUB_REF_NAME" "$RUNNER_TEMP"/release/* --clobber
+
   prove:
     if: github.event_name == 'workflow_dispatch'
     strategy:
@@ -41,8 +104,7 @@ jobs:
         tf: ["2.8", "2.13", "2.16"]
         runner: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, macos-15-intel]
     runs-on: ${{ matrix.runner }}
-    env:
-      FELLOE_CACHE: ${{ github.workspace }}/../felloe-cache
+    env: *cache
     steps:
       - *checkout
       - *python
@@ -52,8 +114,7 @@ jobs:
         with:
           name: wheel-${{ matrix.tf }}-${{ matrix.runner }}
           path: dist
-      - if: failure()
-        run: cp -R "$FELLOE_CACHE/logs" logs
+      - *copy-logs
       - if: failure()
         uses: actions/upload-artifact@v7
         with:
