@@ -194,30 +194,3 @@ class Shell:
             self.reporter.note(f"Not kept, as the outputs of programs: {', '.join(edits.outputs)}")
 
 
-def _run_in_foreground(words: list[str], folder: Path, env: Mapping[str, str]) -> int:
-    # The keyboard's signals are the child's. They get a handler, since SIG_IGN would be inherited.
-    handlers = {number: signal.signal(number, lambda *_: None) for number in (signal.SIGINT, signal.SIGQUIT)}
-    try:
-        with subprocess.Popen(words, cwd=folder, env=env, umask=0o022) as child:
-            try:
-                code = child.wait()
-            except KeyboardInterrupt:  # felloe was told to stop, or its terminal has closed.
-                _hang_up(child.pid)
-                raise
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-    return code if code >= 0 else 128 - code
-
-
-def _hang_up(pid: int) -> None:
-    import psutil
-
-    family = []
-    with suppress(psutil.Error):
-        family = [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
-    for number in (signal.SIGHUP, signal.SIGKILL):
-        for member in family:
-            with suppress(psutil.Error):
-                member.send_signal(number)
-        family = psutil.wait_procs(family, timeout=3)[1]

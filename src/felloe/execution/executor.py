@@ -1,18 +1,30 @@
 """The one way to start a program."""
 
+import errno
 import os
 import re
 import shlex
+import shutil
 import signal
 import subprocess
+import tempfile
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 
+from felloe.errors import FelloeError
+from felloe.execution.launcher import READY
 from felloe.execution.logs import CommandFailed, Log
-from felloe.execution.process import output_of, supervised
+from felloe.execution.policy import Policy
+from felloe.execution.process import Child, cannot_run, in_foreground, output_of, supervised
+from felloe.execution.refusals import explain
+from felloe.execution.sandbox import launch
 from felloe.system.redact import redact
+from felloe.targets import Target, host_platform
+from felloe.targets.base import SandboxKind
 
 SYSTEM_PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
 Word = str | Path
@@ -29,9 +41,15 @@ class Answer:
 
 @dataclass(frozen=True)
 class Executor:
-    """Runs programs, and writes their output to a log."""
+    """Runs programs, and writes their output to a log.
+
+    Whatever may run a package's code gets a `policy`. Without one, it is for felloe's own tools.
+    """
 
     log: Log = field(default_factory=Log)
+    policy: Policy | None = None
+    # The process that holds the sandbox which its commands share; 0 if each has one of its own.
+    holder: int = 0
 
     def run(
         self,
@@ -47,7 +65,7 @@ class Executor:
         self.log.write(f"$ {shlex.join(map(redact, argv))}")
         name = Path(argv[0]).name
         tail: deque[str] = deque(maxlen=200)
-        with supervised(argv, env, cwd) as child:
+        with self.start(argv, env=env, cwd=cwd) as child:
             try:
                 for lines in output_of(child, timeout):
                     self.log.write("\n".join(lines))
@@ -59,7 +77,36 @@ class Executor:
         if code := child.returncode:
             how = f"exited with {code}" if code > 0 else f"was killed by {_signal_name(-code)}"
             self.log.write(f"{name} {how}")
-            raise CommandFailed(f"{name} {how}.", tail)
+            failure = CommandFailed(f"{name} {how}.", tail)
+            raise explain(failure, self.policy) if self.policy and self.policy.sandbox else failure
+
+    @contextmanager
+    def start(
+        self, words: Sequence[Word], *, env: Mapping[str, str], cwd: Path | None = None
+    ) -> Iterator[Child]:
+        """Run a program during the block. It ends with that, or with felloe however that ends."""
+        try:
+            with supervised(*self._launch(words, env, cwd), cwd) as child:
+                yield child
+        finally:
+            if self.policy and self.policy.sandbox and not self.holder:
+                self.policy.drop_escaping_links()
+
+    @contextmanager
+    def shared(self, env: Mapping[str, str]) -> Iterator["Executor"]:
+        """Yield an executor whose commands see each other's processes and ports, as a server's clients must."""
+        if not (self.policy and self.policy.sandbox == "namespaces") or self.policy.network:
+            yield self
+            return
+        with self.start([], env=env) as holder:
+            said = next(output_of(holder, None), [""])
+            if said != [READY]:
+                raise CommandFailed("The sandbox did not start.", said)
+            yield replace(self, holder=holder.pid)
+
+    def interact(self, words: Sequence[Word], *, env: Mapping[str, str], cwd: Path) -> int:
+        """Run a program on the user's terminal, and return its exit code."""
+        return in_foreground(*self._launch(words, env, cwd, is_interactive=True), cwd)
 
     def ask(
         self, words: Sequence[Word], env: Mapping[str, str] | None = None, timeout: float | None = None
@@ -68,6 +115,7 @@ class Executor:
 
         Raises OSError if it cannot start, or takes too long.
         """
+        assert not self.policy, "A package's code is run by `run`, and logged."
         try:
             done = subprocess.run(
                 words, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=timeout
@@ -87,6 +135,45 @@ class Executor:
         except OSError:
             return None
         return None if answer.code else answer.output or answer.messages
+
+    def _launch(
+        self, words: Sequence[Word], env: Mapping[str, str], cwd: Path | None, *, is_interactive: bool = False
+    ) -> tuple[list[str], Mapping[str, str]]:
+        argv = [str(word) for word in words]
+        if not self.policy:
+            return argv, env
+        folder = cwd or self.policy.folder
+        # The launcher would report it as a failed command.
+        if argv and not shutil.which(folder / argv[0] if "/" in argv[0] else argv[0], path=env.get("PATH")):
+            exists = "/" in argv[0] and (folder / argv[0]).exists()
+            raise cannot_run(argv[0], os.strerror(errno.EACCES if exists else errno.ENOENT))
+        return launch(
+            self.policy,
+            argv,
+            env,
+            folder,
+            has_namespaces="namespaces" in host_platform().sandboxes,
+            joins=self.holder,
+            is_interactive=is_interactive,
+        )
+
+
+@cache
+def working_sandbox(host: Target, scratch: Path) -> SandboxKind | None:
+    """Return the best sandbox that holds in a trial below `scratch`, or None if this machine has none."""
+    scratch.mkdir(parents=True, exist_ok=True)
+    for kind in host.sandboxes:
+        with tempfile.TemporaryDirectory(dir=scratch, prefix="probe-") as name:
+            outside = Path(name)
+            (outside / "own").mkdir()
+            (outside / "secret").write_text("secret")
+            policy = Policy(sandbox=kind, folder=outside / "own", hidden=(outside,))
+            script = "cat ../secret > seen; true > ../planted; touch ran"
+            with suppress(FelloeError):
+                Executor(policy=policy).run(["/bin/sh", "-c", script], env={"PATH": SYSTEM_PATH}, timeout=60)
+                if not (outside / "own" / "seen").read_text() and not (outside / "planted").exists():
+                    return kind
+    return None
 
 
 def _signal_name(number: int) -> str:

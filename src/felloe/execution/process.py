@@ -19,11 +19,11 @@ _GRACE_SECONDS = 5
 _FAMILY_GRACE_SECONDS = 1
 _LONGEST_LINE = 1 << 20
 
+Child = subprocess.Popen[bytes]
+
 
 @contextmanager
-def supervised(
-    argv: list[str], env: Mapping[str, str], cwd: Path | None
-) -> Iterator[subprocess.Popen[bytes]]:
+def supervised(argv: list[str], env: Mapping[str, str], cwd: Path | None) -> Iterator[Child]:
     """A running program. It ends with the block, or with felloe however that ends."""
     quiet = subprocess.DEVNULL
     with subprocess.Popen(
@@ -48,9 +48,7 @@ def supervised(
                     umask=0o022,
                 )
             except (FileNotFoundError, PermissionError) as error:
-                raise MissingError(
-                    f"Cannot run {argv[0]}: {error.strerror}.", "Install it, or add it to the recipe's tools."
-                ) from None
+                raise cannot_run(argv[0], error.strerror or "") from None
             yield child
         finally:
             try:
@@ -63,12 +61,16 @@ def supervised(
                     child.wait()
 
 
+def cannot_run(program: str, reason: str) -> MissingError:
+    return MissingError(f"Cannot run {program}: {reason}.", "Install it, or add it to the recipe's tools.")
+
+
 def _signal_group(group: int, number: signal.Signals) -> None:
     with suppress(ProcessLookupError, PermissionError):  # The latter is macOS's word for a group of zombies.
         os.killpg(group, number)
 
 
-def _stop(child: subprocess.Popen[bytes], group: int) -> None:
+def _stop(child: Child, group: int) -> None:
     import psutil
 
     # Bazel runs each action in a session of its own, out of reach of a signal to the group.
@@ -86,7 +88,7 @@ def _stop(child: subprocess.Popen[bytes], group: int) -> None:
                 member.kill()
 
 
-def output_of(child: subprocess.Popen[bytes], timeout: float | None) -> Iterator[list[str]]:
+def output_of(child: Child, timeout: float | None) -> Iterator[list[str]]:
     """Batches of lines until the child has ended, even if something it started still holds the pipe."""
     assert child.stdout
     deadline = time.monotonic() + timeout if timeout else float("inf")
@@ -108,3 +110,33 @@ def output_of(child: subprocess.Popen[bytes], timeout: float | None) -> Iterator
                 child.wait(deadline - time.monotonic() if timeout else None)
                 return
     raise TimeoutError
+
+
+def in_foreground(words: list[str], env: Mapping[str, str], folder: Path) -> int:
+    """Run a program on felloe's own terminal, and return its exit code as a shell would."""
+    # The keyboard's signals are the child's. They get a handler, since SIG_IGN would be inherited.
+    handlers = {number: signal.signal(number, lambda *_: None) for number in (signal.SIGINT, signal.SIGQUIT)}
+    try:
+        with subprocess.Popen(words, cwd=folder, env=env, umask=0o022) as child:
+            try:
+                code = child.wait()
+            except KeyboardInterrupt:  # felloe was told to stop, or its terminal has closed.
+                _hang_up(child.pid)
+                raise
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+    return code if code >= 0 else 128 - code
+
+
+def _hang_up(pid: int) -> None:
+    import psutil
+
+    family = []
+    with suppress(psutil.Error):
+        family = [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
+    for number in (signal.SIGHUP, signal.SIGKILL):
+        for member in family:
+            with suppress(psutil.Error):
+                member.send_signal(number)
+        family = psutil.wait_procs(family, timeout=3)[1]
