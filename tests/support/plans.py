@@ -44,12 +44,12 @@ def recipe_lines(plan, bazelrc):
 
 
 def lines_of(plan):
-    return recipe_lines(plan, plan.builder.configuration())
+    return recipe_lines(plan, plan.builder.stage.configuration())
 
 
 def own_lines_of(plan):
     """Without felloe's own part of the bazelrc."""
-    return recipe_lines(plan, plan.builder.configuration().partition(f"\n# {plan.spec.name}\n")[2])
+    return recipe_lines(plan, plan.builder.stage.configuration().partition(f"\n# {plan.spec.name}\n")[2])
 
 
 def snapshot_of(name, lines_of=lines_of):

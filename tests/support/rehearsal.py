@@ -7,8 +7,8 @@ import tarfile
 from contextlib import contextmanager
 from pathlib import PurePosixPath
 
+from felloe.bazel.repositories import STUBS
 from felloe.net import apt
-from felloe.pipeline.registry import STUBS
 from felloe.tools.fetcher import Fetcher
 from tests.support.plain import sha256
 from tests.support.server import serving, tar_of

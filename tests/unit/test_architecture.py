@@ -30,7 +30,7 @@ def test_only_the_registry_asks_whether_a_recipe_uses_bazel(nodes):
         and ast.unparse(node.value).endswith(("recipe", "spec"))
     }
     readers.discard("diagnose/remedies.py")  # It edits that table.
-    assert {file for file in readers if not file.startswith("bazel/")} == {"pipeline/registry.py"}
+    assert {file for file in readers if not file.startswith("bazel/")} == {"pipeline/builder.py"}
 
 
 @pytest.mark.parametrize(("word", "home"), [("bazel", "bazel/"), ("tensorflow", "frameworks/tensorflow/")])

@@ -162,5 +162,5 @@ def _plans(loaded: LoadedRecipe) -> Iterator[tuple[str, dict[str, object]]]:
             parts = {
                 name: part for name, part in structs.asdict(plan.spec).items() if name not in _NOT_COMPARED
             }
-            parts.update(notices=plan.notices, configuration=plan.builder.configuration())
+            parts.update(notices=plan.notices, configuration=plan.builder.stage.configuration())
         yield title_of(loaded.recipe, cell), parts

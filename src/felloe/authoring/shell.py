@@ -3,12 +3,8 @@
 import os
 import shlex
 import shutil
-import signal
-import subprocess
 import time
-from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from felloe.authoring.new_patch import NewPatch
@@ -16,6 +12,7 @@ from felloe.authoring.shell_edits import Edits, read_edits
 from felloe.authoring.snapshot import Snapshot
 from felloe.builders.workspace import Workspace
 from felloe.errors import FelloeError
+from felloe.execution.executor import Executor
 from felloe.host.machine import Host
 from felloe.pipeline.job import Options
 from felloe.pipeline.plan import Plan
@@ -48,7 +45,8 @@ class Shell:
         self, plan: Plan, options: Options, host: Host, fetcher: Fetcher, request: ShellRequest
     ) -> None:
         # A folder of its own, so that a build neither waits for the shell nor clears its tree.
-        self.runner = Session(options, host, fetcher).runner(plan, "shell")
+        self.session = Session(options, host, fetcher)
+        self.runner = self.session.runner(plan, "shell")
         job = self.runner.job
         self.plan, self.request, self.reporter = plan, request, job.reporter
         self.snapshot = Snapshot(job.work / "source", job.work / "snapshot", git_for(fetcher))
@@ -60,14 +58,16 @@ class Shell:
         resumed = read_diff(request.resume) if request.resume else None
         with self.runner.running():
             self._recall_earlier_edits()
-            ready = self._prepare()
+            ready = self.session.supplied(self._prepare)
             workspace, words = ready.workspace, self._words(ready)
-            with self.plan.builder.without_own_edits(workspace.tree):
+            with self.plan.builder.stage.without_own_edits(workspace.tree):
                 self.snapshot.take()
                 if resumed:
                     apply_patch(resumed, workspace.tree, self.snapshot.git)
             try:
-                code = _run_in_foreground(words, workspace.tree, self._variables(workspace))
+                code = self._executor(workspace, words).interact(
+                    words, env=self._variables(workspace), cwd=workspace.tree
+                )
             except KeyboardInterrupt:
                 self._report_unsaved(*self._keep_edits())
                 raise
@@ -90,7 +90,9 @@ class Shell:
         tree = runner.tree
 
         def work() -> Provisioned:
-            ready = provision(build_inputs(runner.resolve("build"), tree, runner.sources), runner.job)
+            ready = provision(
+                build_inputs(runner.resolve("build"), tree, runner.sources, runner.job), runner.job
+            )
             try:
                 ready.builder.gather_downloads(ready.workspace, for_offline=False)
             except FelloeError as error:  # This may be just what the shell is wanted for.
@@ -114,6 +116,14 @@ class Shell:
         for file, prompt in ((".bashrc", r"\W \$"), (".zshrc", "%1~ %#")):
             (workspace.folder / "home" / file).write_text(f"PS1='(felloe {spec.name}) {prompt} '\n")
         return [shutil.which(os.environ.get("SHELL", "")) or "/bin/sh"]
+
+    @staticmethod
+    def _executor(workspace: Workspace, words: list[str]) -> Executor:
+        """The shell runs the project's code, and so is confined as its build is."""
+        policy = workspace.policy
+        network = policy.network or not policy.sandbox
+        policy = replace(policy, read=(*policy.read, Path(words[0])), network=network, notes_downloads=False)
+        return replace(workspace, policy=policy).executor()
 
     @staticmethod
     def _variables(workspace: Workspace) -> dict[str, str]:
@@ -150,7 +160,7 @@ class Shell:
         try:
             if not self.snapshot.is_taken:
                 raise FelloeError(f"{self.snapshot.records}, the record of the tree as it was, is gone.")
-            with self.plan.builder.without_own_edits(self.snapshot.tree):
+            with self.plan.builder.stage.without_own_edits(self.snapshot.tree):
                 edits = read_edits(self.snapshot)
         except (FelloeError, OSError) as error:
             folder.mkdir(exist_ok=True)
@@ -192,5 +202,3 @@ class Shell:
             self.reporter.warn(f"A patch cannot hold the removal of {', '.join(edits.removed)}.", fix)
         if edits.outputs:
             self.reporter.note(f"Not kept, as the outputs of programs: {', '.join(edits.outputs)}")
-
-

@@ -3,11 +3,9 @@
 import json
 import os
 import re
-import sys
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from felloe.bazel import git
@@ -16,9 +14,7 @@ from felloe.bazel.logs import Activity, Download, Resolution, read_activities, r
 from felloe.bazel.mode import incompatibility
 from felloe.bazel.modules import ModuleGraph
 from felloe.builders.workspace import Workspace
-from felloe.execution.executor import Executor
 from felloe.execution.logs import CommandFailed
-from felloe.tools.git import git_for
 
 _RESOLVED = "resolved.bzl"
 
@@ -47,11 +43,11 @@ class Analysis:
         self.downloads: list[Download] = []
 
     def run(self, *flags: str, online: bool, sealed: bool = False) -> CommandFailed | None:
-        """Returns the failure, if there is one. `sealed` takes away even the loopback interface."""
+        """Return the failure, if there is one. `sealed` takes the network even from an unconfined run."""
         program = git.git_at_hand(self.workspace) if online else None
         failure = self._settle(flags, _Reach(online, sealed, program))
-        if online and not program and any(it.runs_git for it in self.activities.values()):
-            return self._settle(flags, _Reach(True, False, git_for(self.workspace.fetcher).program))
+        if online and not program and any(activity.runs_git for activity in self.activities.values()):
+            return self._settle(flags, _Reach(True, False, git.supplied_git(self.workspace)))
         return failure
 
     def folder_of(self, name: str) -> Path:
@@ -121,23 +117,33 @@ class Analysis:
         words = ["bazel", *command, f"--experimental_workspace_rules_log_file={log}"]
         if online and has(self._version, Feature.DISABLES_DOWNLOADS):
             words.append(f"--no{download_switch(self._version)}")
-        prefix, env = (_without_network(), {"no_proxy": ""}) if reach.sealed else ((), {})
+        env = {}
+        if online:
+            workspace = workspace.with_network()
+        elif reach.sealed:
+            workspace, env = (
+                replace(workspace, policy=replace(workspace.policy, network=False)),
+                {"no_proxy": ""},
+            )
         if self.graph:
             self.graph.registry_files.provide()
             # Only Bazel reads a registry, and it would look for logins in the build's own home.
-            if online and os.path.isfile(logins := os.path.expanduser("~/.netrc")):
-                env["NETRC"] = os.environ.get("NETRC", logins)
+            logins = os.environ.get("NETRC") or os.path.expanduser("~/.netrc")
+            if online and os.path.isfile(logins) and workspace.may_read(logins):
+                env["NETRC"] = logins
         workspace.fetcher.reporter.progress(0, 0, "fetching Bazel's repositories")
         try:
             with git.fetching_with(reach.git, workspace) if online else nullcontext():
-                workspace.run([*prefix, *words, "--", *arguments], online=online, env=env, on_line=on_line)
+                workspace.run([*words, "--", *arguments], env=env, on_line=on_line)
         except CommandFailed as failure:
             return failure
         finally:
             activities = read_activities(log)
             self.activities |= activities
             self.resolutions |= read_resolutions(resolved)
-            self.downloads += [download for it in activities.values() for download in it.downloads]
+            self.downloads += [
+                download for activity in activities.values() for download in activity.downloads
+            ]
             for record in (log, resolved):  # They hold addresses with their secrets.
                 record.unlink(missing_ok=True)
         return None
@@ -149,12 +155,3 @@ def is_extension(name: str) -> bool:
 
 def failed_repositories(failure: CommandFailed) -> set[str]:
     return set(re.findall(r"during the fetch of repository '@*([^']+)'", "\n".join(failure.tail)))
-
-
-@cache
-def _without_network() -> tuple[str, ...]:
-    """The words that run a command with no network, where the system allows it."""
-    ways = (
-        (("unshare", "--net"), ("unshare", "--map-current-user", "--net")) if sys.platform == "linux" else ()
-    )
-    return next((words for words in ways if Executor().capture([*words, "true"]) is not None), ())

@@ -52,7 +52,7 @@ def toolchain_settings(version: str, target: BuildTarget) -> list[str]:
     if has(version, Feature.CROSSTOOL_TOP):
         lines.append(f"build --crosstool_top={toolchain}:target_suite")
         lines.append(f"build --host_crosstool_top={toolchain}:host_suite")
-    if target.host.os == "macos":
+    if target.host.uses_xcode:
         # Under Rosetta, Bazel would take the machine for an Intel one.
         lines.append(f"build --host_platform={toolchain}:host_platform")
         if has_own_rules:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from felloe.errors import FelloeError
 from felloe.execution.executor import SYSTEM_PATH, Executor
-from felloe.targets import MACOS_ARM64, MACOS_X86_64, Target
+from felloe.targets import Target
 
 _JDKS = (11, 17, 21, 25)
 
@@ -31,7 +31,7 @@ def version_of(binary: Path, platform: Target) -> str:
     try:
         Executor().run([binary, "--version"], env={"PATH": SYSTEM_PATH}, on_line=lines.append, timeout=60)
     except OSError as error:
-        no_rosetta = platform == MACOS_X86_64 and "Bad CPU type" in str(error)
+        no_rosetta = "Bad CPU type" in str(error)
         fix = "softwareupdate --install-rosetta" if no_rosetta else ""
         raise Unusable(f"does not run ({error.strerror})", fix) from None
     except FelloeError as error:
@@ -57,7 +57,7 @@ def _require_platform(content: bytes, platform: Target) -> None:
     except MalformedBinary:
         raise Unusable("is a damaged program") from None
     if found and str(platform) not in found:
-        rosetta = platform == MACOS_ARM64 and str(MACOS_X86_64) in found
+        rosetta = str(platform.translates) in found
         fix = "Leave out --bazel, or add --bazel-from rosetta to run this one." if rosetta else ""
         raise Unusable(f"is for {' and '.join(found)}, not {platform}", fix)
 

@@ -81,8 +81,7 @@ def has(version: str, feature: Feature) -> bool:
 
 
 def cpu_of(platform: Target, version: str) -> str:
-    is_intel_mac = platform.bazel_cpu == "darwin_x86_64"
-    return "darwin" if is_intel_mac and has(version, Feature.INTEL_MAC_IS_DARWIN) else platform.bazel_cpu
+    return platform.old_bazel_cpu if has(version, Feature.INTEL_MAC_IS_DARWIN) else platform.bazel_cpu
 
 
 def download_switch(version: str) -> str:

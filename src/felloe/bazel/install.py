@@ -7,6 +7,7 @@ from pathlib import Path
 
 from felloe.bazel import releases
 from felloe.bazel.binary import Unusable, behind_launcher, version_of
+from felloe.bazel.embedded import install_base_key
 from felloe.bazel.install_base import CONDA_USER_ROOT, date_install_base, finish_conda_bazel
 from felloe.bazel.request import BazelRequest
 from felloe.errors import MissingError
@@ -42,6 +43,18 @@ class InstalledBazel:
     user_root: Path
     java_home: Path | None
 
+    @property
+    def install_base(self) -> Path | None:
+        """Where its files are unpacked. A client that carries none, as Debian's, knows its own."""
+        key = install_base_key(self.executable)
+        return self.user_root / "install" / key if key else None
+
+    @property
+    def paths(self) -> list[Path]:
+        """What it reads beside felloe's tools, such as the libraries of the user's conda environment."""
+        is_condas = self.user_root.match(str(CONDA_USER_ROOT))
+        return [self.executable, self.user_root, *([self.user_root.parents[1] / "lib"] if is_condas else [])]
+
 
 def pinned_from(pins: tuple[Pin, ...], request: BazelRequest) -> PinnedBazel:
     """The Bazel among these pins, whose form tells its route."""
@@ -69,7 +82,16 @@ def install_checked(choice: PinnedBazel, fetcher: Fetcher) -> InstalledBazel:
 def require_working(choice: PinnedBazel, fetcher: Fetcher) -> None:
     """Start its JVM and the helper that runs its actions. --version needs neither, so a cross-built Bazel
     may give that and nothing more."""
-    bazel = install_checked(choice, fetcher)
+    _start(install_checked(choice, fetcher), str(choice))
+
+
+def unpack_install_base(bazel: InstalledBazel) -> None:
+    """Have Bazel unpack itself now, since a confined build may not write where it does."""
+    if bazel.install_base and not bazel.install_base.exists():
+        _start(bazel, str(bazel.executable))
+
+
+def _start(bazel: InstalledBazel, title: str) -> None:
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name).resolve()
         env = {"PATH": SYSTEM_PATH, "HOME": name, "USER": "felloe", "JAVA_HOME": str(bazel.java_home or "")}
@@ -79,11 +101,12 @@ def require_working(choice: PinnedBazel, fetcher: Fetcher) -> None:
             Executor().run([bazel.executable, *startup, "version"], env=env, cwd=scratch, timeout=600)
             for helper in scratch.glob("output/install/process-wrapper"):
                 Executor().run([helper, "--", "/bin/sh", "-c", ":"], env=env, cwd=scratch, timeout=60)
-        except (CommandFailed, OSError) as error:
-            reason = (
-                (error.tail or [error.message])[-1] if isinstance(error, CommandFailed) else error.strerror
-            )
-            raise MissingError(f"{choice} does not start: {reason}", NAME_ONE) from None
+        except CommandFailed as error:
+            raise MissingError(
+                f"{title} does not start: {(error.tail or [error.message])[-1]}", NAME_ONE
+            ) from None
+        except OSError as error:
+            raise MissingError(f"{title} does not start: {error.strerror}", NAME_ONE) from None
 
 
 def binary_of(choice: PinnedBazel, fetcher: Fetcher) -> Path:
@@ -106,7 +129,7 @@ def install(choice: PinnedBazel, fetcher: Fetcher) -> InstalledBazel:
         shutil.copyfile(binary_of(choice, fetcher), folder / "bazel")
         (folder / "bazel").chmod(0o755)
 
-    executable = choice.path or fetcher.store.ensure("bazel", choice.pins[0], make).path / "bazel"
+    executable = choice.path or fetcher.install_tool("bazel", choice.pins[0], make).path / "bazel"
     java_home = _jdk_in(fetcher.conda_install("jdk", packages)) if packages else None
     # Two builds of one release may give their different install bases the same name.
     own_root = fetcher.cache.area("bazel") / f"install-{choice.pins[0].sha256[:12]}"
@@ -128,7 +151,7 @@ def _borrowed_conda_root(choice: PinnedBazel, fetcher: Fetcher) -> Path | None:
         (folder / "lib").symlink_to(prefix / "lib")
         date_install_base(folder)
 
-    return fetcher.store.ensure("bazel", [choice.pins[0], str(prefix)], make).path / CONDA_USER_ROOT
+    return fetcher.install_tool("bazel", [choice.pins[0], str(prefix)], make).path / CONDA_USER_ROOT
 
 
 def _jdk_in(prefix: Path) -> Path:

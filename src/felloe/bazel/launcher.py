@@ -7,7 +7,7 @@ from pathlib import Path
 
 from felloe.bazel import server
 from felloe.bazel.install import InstalledBazel
-from felloe.system.files import write_script
+from felloe.system.files import write_atomically, write_script
 
 _RUN_SETTINGS = "run.bazelrc"
 _REPLACEMENTS = "replacements.bazelrc"
@@ -30,6 +30,8 @@ def write_launcher(folder: Path, bazel: InstalledBazel, before: Sequence[str], b
         f"--bazelrc={folder}/bazelrc",
         f"--output_base={folder}/output",
         f"--output_user_root={bazel.user_root}",
+        # exec-server must be told it, and a Bazel that is told it does not write a lock beside it.
+        *([f"--install_base={bazel.install_base}"] if bazel.install_base else []),
         f"--host_jvm_args=-Djava.io.tmpdir={folder}/tmp",
         "--host_jvm_args=-XX:-UsePerfData",
         # The JVM's optimising compiler costs more than it earns in one run of Bazel.
@@ -67,12 +69,12 @@ def used_repositories(folder: Path) -> dict[str, Path]:
 
 def write_replacements(folder: Path, modules: Mapping[str, Path], repositories: Mapping[str, Path]) -> None:
     text = _overriding("module", modules) + _overriding("repository", repositories)
-    (folder / _REPLACEMENTS).write_text(text, encoding="utf-8")
+    write_atomically(folder / _REPLACEMENTS, text)
 
 
 def write_overrides(folder: Path, fetched: list[Path]) -> None:
     """Make each of these folders the repository of its name."""
-    (folder / _OVERRIDES).write_text(_overriding("repository", {it.name: it for it in fetched}), "utf-8")
+    write_atomically(folder / _OVERRIDES, _overriding("repository", {path.name: path for path in fetched}))
 
 
 def _overriding(kind: str, folders: Mapping[str, Path]) -> str:

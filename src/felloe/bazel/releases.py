@@ -17,7 +17,7 @@ def _catalogue() -> Mapping[str, Any]:
 
 
 def _suffix(platform: Target) -> str:
-    return f"{'darwin' if platform.os == 'macos' else 'linux'}-{'arm64' if platform.is_arm else 'x86_64'}"
+    return platform.bazel_release_name
 
 
 def first_release_for(platform: Target) -> str:

@@ -10,7 +10,7 @@ from felloe.bazel import releases
 from felloe.bazel.binary import Unusable, behind_launcher, version_of
 from felloe.errors import UsageError, suggest
 from felloe.recipe.bazel_tables import Bazel
-from felloe.targets import MACOS_ARM64, MACOS_X86_64, Target
+from felloe.targets import Target
 from felloe.versions import version_matches
 
 ROUTES = ("conda-forge", "official", "bootstrap", "rosetta")
@@ -34,7 +34,7 @@ class BazelRequest:
         """What the recipe asks for, under --bazel and --bazel-from. A wrong request is refused here."""
         if route and route not in ROUTES:
             raise UsageError(f"--bazel-from cannot be '{route}'.", suggest(route, ROUTES))
-        if route == "rosetta" and host != MACOS_ARM64:
+        if route == "rosetta" and not host.translates:
             raise UsageError("--bazel-from rosetta is for Apple Silicon.", "Leave it out.")
         wanted = cls(settings.version, settings.accepts or f"=={settings.version}", host, route=route)
         if not flag:
@@ -44,7 +44,7 @@ class BazelRequest:
         else:
             wanted = wanted._at(flag)
         if route == "official" and not wanted.has_official_binary:
-            rosetta = " or rosetta" if host == MACOS_ARM64 else ""
+            rosetta = " or rosetta" if host.translates else ""
             raise UsageError(
                 f"Bazel {wanted.version} has no official binary for {host}.",
                 f"Use --bazel-from bootstrap{rosetta}.",
@@ -89,7 +89,7 @@ class BazelRequest:
     @property
     def platform(self) -> Target:
         """The platform of the binary, which under Rosetta is not the host's."""
-        return MACOS_X86_64 if self.route == "rosetta" else self.host
+        return (self.host.translates if self.route == "rosetta" else None) or self.host
 
     @property
     def has_official_binary(self) -> bool:

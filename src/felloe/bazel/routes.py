@@ -17,17 +17,23 @@ from felloe.bazel.install import (
     require_working,
 )
 from felloe.bazel.request import BazelRequest, as_range
-from felloe.builders.base import BuildProgram, ToolChoice
+from felloe.builders.base import ToolChoice
 from felloe.errors import MissingError
+from felloe.host.machine import Host
+from felloe.recipe.loader import load_recipe
+from felloe.recipe.matrix import Request as CellRequest
+from felloe.recipe.matrix import expand
 from felloe.store.lock_file import Pin
 from felloe.store.pins import Pins
 from felloe.store.requests import BazelBinaryRequest, NearestCondaRequest, ProgramRequest, Request
 from felloe.system.files import sha256_of
 from felloe.targets import host_platform
 from felloe.tools.fetcher import Fetcher
-from felloe.tools.needs import Need, Pinned, Probes, conda_probes
+from felloe.tools.needs import Need, Pinned, Probes, Role, conda_probes
+from felloe.tools.unbuilt import Unbuilt, WantedProgram
 from felloe.versions import version_matches, version_order
 
+_RECIPE = "bazel"
 # conda-forge's Bazel depends on these, which only compile Java. The channel may lack them, as for 8.7.0.
 _FOR_JAVA_RULES = ("ijar", "singlejar")
 
@@ -38,13 +44,12 @@ class BazelNeed(Need):
 
     HAS_FACTS = True
     request: BazelRequest
-    build_program: BuildProgram
 
     def describe(self) -> str:
         return str(self.request.path or f"Bazel {self.request.version}, or another of {self.request.accepts}")
 
-    def pin(self, fetcher: Fetcher, earlier: Mapping[str, Pinned]) -> Pinned:
-        return choose(self.request, fetcher, self.build_program).pins
+    def pin(self, fetcher: Fetcher, earlier: Mapping[Role, Pinned]) -> Pinned:
+        return choose(self.request, fetcher).pins
 
     def download(self, pins: Pinned, fetcher: Fetcher) -> None:
         fetcher.conda_files([pin for pin in pins if pin.subdir])
@@ -86,15 +91,15 @@ def describe(wanted: BazelRequest, pins: Pins) -> ToolChoice:
     return ToolChoice(wanted.version, first, "; ".join(reasons))
 
 
-def choose(wanted: BazelRequest, fetcher: Fetcher, build_program: BuildProgram) -> PinnedBazel:
+def choose(wanted: BazelRequest, fetcher: Fetcher) -> PinnedBazel:
     if wanted.path:
         pin = Pin("bazel", wanted.version, sha256=sha256_of(wanted.path))
         choice = PinnedBazel("path", wanted.version, wanted.platform, (pin,), wanted.path)
     else:
-        choice = _recorded(wanted, fetcher.pins) or _first_available(wanted, fetcher, build_program)
+        choice = _recorded(wanted, fetcher.pins) or _first_available(wanted, fetcher)
         # A lock file from another machine, or a pruned cache. There is nowhere to download this one from.
         if choice.route == "bootstrap" and not fetcher.downloads.holds(choice.pins[0].sha256):
-            choice = _compiled(wanted, fetcher, build_program, choice.version, f"=={choice.version}")
+            choice = _compiled(wanted, fetcher, choice.version, f"=={choice.version}")
         fetcher.pins.lock(_request(choice.route, wanted), choice.pins)
     if choice.route in ("path", "bootstrap") and (java := java_needed(binary_of(choice, fetcher))):
         choice = replace(choice, pins=(*choice.pins, *fetcher.conda_pins([f"openjdk {java}.*"], wanted.host)))
@@ -125,10 +130,12 @@ def _recorded(wanted: BazelRequest, pins: Pins) -> PinnedBazel | None:
     return None
 
 
-def _first_available(wanted: BazelRequest, fetcher: Fetcher, build_program: BuildProgram) -> PinnedBazel:
+def _first_available(wanted: BazelRequest, fetcher: Fetcher) -> PinnedBazel:
     """Only what is missing passes to the next route. A wrong hash stops the build."""
     if wanted.route != "bootstrap" or fetcher.pins.locked:  # Sources that were fetched compile offline.
         fetcher.pins.require_open(f"Bazel {wanted.version}")
+    if "bootstrap" in wanted.routes and (compiled := _just_compiled(wanted, fetcher, wanted.accepts)):
+        return compiled
     failures: list[str] = []
     for route in wanted.routes:
         try:
@@ -138,7 +145,7 @@ def _first_available(wanted: BazelRequest, fetcher: Fetcher, build_program: Buil
                 fetcher.reporter.note(
                     "\n".join([*failures, "Compiling Bazel from source. This is done once."])
                 )
-                return _compiled(wanted, fetcher, build_program, wanted.version, wanted.accepts)
+                return _compiled(wanted, fetcher, wanted.version, wanted.accepts)
             return _downloaded(route, wanted, fetcher)
         except MissingError as error:
             failures.append(f"{route}: {error.message}")
@@ -195,16 +202,23 @@ def _official(wanted: BazelRequest, fetcher: Fetcher) -> tuple[Pin, ...]:
     return (Pin("bazel", version, file=file, sha256=sha256),)
 
 
-def _compiled(
-    wanted: BazelRequest, fetcher: Fetcher, build_program: BuildProgram, preferred: str, accepts: str
-) -> PinnedBazel:
-    def pick(offered: Sequence[str]) -> str:
-        if not (version := releases.nearest(preferred, accepts, offered)):
-            raise MissingError(
-                f"the bazel recipe has no release {accepts} for {wanted.host}.",
-                f"Name a binary with --bazel PATH, or choose from: {', '.join(offered)}.",
-            )
-        return version
+def _compiled(wanted: BazelRequest, fetcher: Fetcher, preferred: str, accepts: str) -> PinnedBazel:
+    """Return the Bazel that its cell has compiled, or else raise Unbuilt for that cell."""
+    if compiled := _just_compiled(wanted, fetcher, accepts):
+        return compiled
+    cells = expand(load_recipe(_RECIPE), CellRequest(release="all"), Host(wanted.host)).cells
+    offered = [cell.release.version for cell in cells]
+    if not (version := releases.nearest(preferred, accepts, offered)):
+        raise MissingError(
+            f"the bazel recipe has no release {accepts} for {wanted.host}.",
+            f"Name a binary with --bazel PATH, or choose from: {', '.join(offered)}.",
+        )
+    raise Unbuilt(WantedProgram(_RECIPE, version, wanted.host))
 
-    request = ProgramRequest("bazel", build_program("bazel", pick), str(wanted.host))
-    return _choice("bootstrap", wanted, fetcher.pins.cached.get(request) or ())
+
+def _just_compiled(wanted: BazelRequest, fetcher: Fetcher, accepts: str) -> PinnedBazel | None:
+    for item, pin in fetcher.built.items():
+        is_bazel = isinstance(item, WantedProgram) and item.recipe == _RECIPE
+        if is_bazel and pin and version_matches(pin.version, accepts):
+            return _choice("bootstrap", wanted, (pin,))
+    return None

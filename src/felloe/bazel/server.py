@@ -8,13 +8,12 @@ import shlex
 import socket
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
-from felloe.bazel.embedded import install_base_key
 from felloe.bazel.install import InstalledBazel
 from felloe.builders.workspace import Workspace
-from felloe.execution.process import supervised
 from felloe.system.files import write_script
 
 _STARTER = "bazel-server"
@@ -30,9 +29,8 @@ _CLIENT_OPTIONS = "--max_idle_secs=5 --connect_timeout_secs=120"
 
 def write_starter(folder: Path, bazel: InstalledBazel, startup: Sequence[str]) -> None:
     lines = ["#!/bin/sh"]
-    # exec-server must be told the folder that any other command finds by itself.
-    if _has_loopback() and (key := install_base_key(bazel.executable)):
-        words = [str(bazel.executable), *startup, f"--install_base={bazel.user_root}/install/{key}"]
+    if bazel.install_base:
+        words = [str(bazel.executable), *startup]
         lines += [
             "trap : TERM",  # So that it stays to reap the server, which is otherwise waited for as a zombie.
             f"mkdir -p {folder}/{_HOME}",
@@ -55,17 +53,20 @@ def choosing_mode(folder: Path) -> list[str]:
 
 
 @contextmanager
-def serving(workspace: Workspace) -> Iterator[None]:
-    """If the server cannot start, the block runs all the same."""
-    address, env = workspace.folder / _ADDRESS, workspace.variables(online=False)
-    try:
-        with supervised([str(workspace.folder / _STARTER)], env, workspace.tree) as server:
-            _wait_until(lambda: server.poll() is not None or address.exists(), _START_SECONDS)
-            yield
-            if server.poll() is not None:  # Bazel may have put a daemon in its place.
-                _wait_until(lambda: not (workspace.folder / _PID).exists(), _DAEMON_SECONDS)
-    finally:
-        address.unlink(missing_ok=True)
+def serving(workspace: Workspace) -> Iterator[Workspace]:
+    """Yield the workspace whose commands can reach the server. If it cannot start, they run without."""
+    executor, address = workspace.executor(), workspace.folder / _ADDRESS
+    if not (executor.has_own_network if workspace.policy.sandbox else _has_loopback()):
+        yield workspace
+        return
+    env = workspace.variables()
+    with executor.shared(env) as shared, ExitStack() as stack:
+        stack.callback(address.unlink, missing_ok=True)
+        server = stack.enter_context(shared.start([workspace.folder / _STARTER], env=env, cwd=workspace.tree))
+        _wait_until(lambda: server.poll() is not None or address.exists(), _START_SECONDS)
+        yield replace(workspace, holder=shared.holder)
+        if server.poll() is not None and not shared.holder:  # Bazel may have put a daemon in its place.
+            _wait_until(lambda: not (workspace.folder / _PID).exists(), _DAEMON_SECONDS)
 
 
 def _wait_until(condition: Callable[[], bool], seconds: float) -> None:

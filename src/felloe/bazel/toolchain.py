@@ -36,25 +36,25 @@ def write_toolchain_repository(
             {key: json.dumps(value) for key, value in _attributes(role, toolchain, lists_every_file).items()}
             for role, toolchain in toolchains.items()
         ],
-        constraints=json.dumps({role: _constraints(it.platform) for role, it in toolchains.items()}),
-        on_mac=toolchains["host"].platform.os == "macos",
+        constraints=json.dumps(
+            {role: _constraints(toolchain.platform) for role, toolchain in toolchains.items()}
+        ),
+        on_mac=toolchains["host"].platform.uses_xcode,
         own_rules=has(version, Feature.OWN_CXX_RULES),
         own_library=has(version, Feature.OWN_TOOLCHAIN_LIBRARY),
     )
 
 
 def _constraints(platform: Target) -> list[str]:
-    system = "osx" if platform.os == "macos" else "linux"
-    return [f"@platforms//os:{system}", f"@platforms//cpu:{platform.gnu_arch}"]
+    return [f"@platforms//os:{platform.bazel_os}", f"@platforms//cpu:{platform.gnu_arch}"]
 
 
 def _attributes(role: str, toolchain: Toolchain, lists_every_file: bool) -> dict[str, object]:
     platform, commands = toolchain.platform, toolchain.commands()
-    is_mac = platform.os == "macos"
     return {
         "role": role,
-        "cpus": [platform.bazel_cpu, *(["darwin"] if is_mac and not platform.is_arm else [])],
-        "libc": "macosx" if is_mac else "glibc",
+        "cpus": [*dict.fromkeys((platform.bazel_cpu, platform.old_bazel_cpu))],
+        "libc": platform.bazel_libc,
         "compiler": commands.family,
         "compile_flags": commands.compile_flags,
         "cxx_flags": commands.cxx_flags,

@@ -1,7 +1,6 @@
 """The interface of a build system."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import ClassVar, Self
 
 from felloe.builders.remote import Remote
 from felloe.builders.workspace import Workspace
+from felloe.execution.policy import Policy
 from felloe.findings import Finding
 from felloe.host.mac import Mac
 from felloe.recipe.model import Location, Recipe
@@ -18,9 +18,6 @@ from felloe.store.pins import Pins
 from felloe.toolchains.base import Toolchain
 from felloe.tools.fetcher import Fetcher
 from felloe.tools.needs import Need, Pinned
-
-# Builds the recipe of this name, at the release that the function picks among those it has, and returns that.
-BuildProgram = Callable[[str, Callable[[Sequence[str]], str]], str]
 
 
 @dataclass(frozen=True)
@@ -63,77 +60,80 @@ class Remarks:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Builder(ABC):
-    """A build system, set up for one cell.
+class CompileStage:
+    """A build system that compiles before the project's backend packages. This one is the absence of any.
 
     Its fields are all that it knows of the recipe, and each is part of the build's key unless it is declared
     with `compare=False`. So it cannot read what is not in the key by oversight.
     """
 
-    NAME: ClassVar[str]
+    NAME: ClassVar[str] = ""
     # What it needs of the system's own programs.
     PROGRAMS: ClassVar[tuple[str, ...]] = ()
     # By role: `target`, and `host` for programs that the build runs. Empty where the system's are used.
-    toolchains: Mapping[str, Toolchain]
+    toolchains: Mapping[str, Toolchain] = field(default_factory=dict)
 
     @classmethod
     def template_names(cls, renderer: Renderer, facts: Facts) -> Mapping[str, object]:
-        """What it adds to the names that a recipe's templates can read."""
+        """Return what it adds to the names that a recipe's templates can read."""
         return {}
 
     @classmethod
-    @abstractmethod
     def of(cls, spec: Recipe, renderer: Renderer, machine: Machine, options: BuilderOptions) -> Self:
-        """From a rendered recipe. Raises UsageError for a mistake in its part of that."""
+        """Make it from a rendered recipe. Raises UsageError for a mistake in its part of that."""
+        return cls()
 
     def sources(self) -> Mapping[str, tuple[Location, ...]]:
-        """Further sources to fetch, by name."""
+        """Return the further sources to fetch, by name."""
         return {}
 
-    def needs(self, build_program: BuildProgram) -> list[Need]:
-        """Its own tools. Raises UsageError if the options ask for one that cannot be had."""
-        return [need for toolchain in self.toolchains.values() for need in toolchain.needs()]
+    def needs(self) -> list[Need]:
+        """Return its own programs. Raises UsageError if the options ask for one that cannot be had."""
+        return []
 
     def outside_inputs(self, tree: Path) -> list[Path]:
-        """The files and folders of this machine, outside the tree, that the build will read."""
+        """Return the files and folders of this machine, outside the tree, that the build will read."""
         return []
 
     def patches(self) -> tuple[Patch, ...]:
-        """Those that it applies to dependencies, each with its dependency in its name."""
+        """Return the patches of its dependencies, each with its dependency in its name."""
         return ()
 
     def targets(self) -> tuple[str, ...]:
         return ()
 
     def configuration(self, *, with_remote: bool = False) -> str:
-        """The text of the settings file that it runs under."""
+        """Return the text of the settings file that it runs under."""
         return ""
 
     def tool_choice(self, pins: Pins) -> ToolChoice | None:
-        """Uses no network."""
+        """Return the version and source of its program that a build would use, without network access."""
         return None
 
     def check_mac(self, mac: Mac) -> list[Finding]:
         return []
 
-    @abstractmethod
-    def lint(self, path: str) -> Iterator[Finding]:
-        """Mistakes that let the recipe render and would stop its build."""
+    def lint(self, path: str) -> list[Finding]:
+        """Return the mistakes that let the recipe render and would stop its build."""
+        return []
 
-    @abstractmethod
+    def policy(self, policy: Policy, workspace: Workspace) -> Policy:
+        """Return the policy of a build, with what the stage reads and writes."""
+        return policy
+
     def variables(self, workspace: Workspace) -> dict[str, str]:
-        """What it adds to the environment of the build's programs."""
+        """Return what it adds to the environment of the build's programs."""
+        return {}
 
-    @abstractmethod
     def prepare(self, workspace: Workspace) -> None:
         """Write its own files into a new workspace."""
 
     def without_own_edits(self, tree: Path) -> AbstractContextManager[None]:
-        """Within this, a workspace's tree lacks what felloe has written into it for the build system."""
+        """Take out of the tree, during a block, what felloe has written into it for the build system."""
         return nullcontext()
 
     def has_downloads(self) -> bool:
-        """Whether it downloads by itself, so that `fetch` has to run it."""
+        """Return whether it downloads by itself."""
         return False
 
     def gather_downloads(self, workspace: Workspace, *, for_offline: bool) -> Gathered:
@@ -141,32 +141,27 @@ class Builder(ABC):
         return Gathered()
 
     def content_pins(self, pins: Pins) -> Pinned:
-        """The known pins of the downloads that no hash in the tree stands for. They are part of the key."""
+        """Return the known pins of the downloads that no hash in the tree stands for."""
         return ()
 
     def known_downloads(self, pins: Pins) -> Pinned:
-        """Those downloads as the pins have them. Raises if there are none and none may be chosen."""
+        """Return its downloads as the pins have them. Raises if there are none and none may be chosen."""
         return ()
 
     def lock_downloads(self, downloads: Pinned, fetcher: Fetcher) -> None:
-        """Bring those of a finished build to a lock file that lacks them."""
-        return
+        """Add the downloads of a finished build to a lock file that lacks them."""
 
     def linked_sources(self, workspace: Workspace) -> Mapping[str, Path]:
-        """After `run`: the folders, by name, of the other projects whose code it may have compiled in."""
+        """Return, after `run`, the folders of the other projects whose code it may have compiled in."""
         return {}
 
-    def remarks(self, workspace: Workspace) -> Remarks:
-        """After `run`."""
-        return Remarks()
-
-    @abstractmethod
     def commands(self) -> list[Sequence[str]]:
-        """What it runs in the tree before packaging."""
+        """Return what it runs in the tree."""
+        return []
 
-    @abstractmethod
-    def run(self, workspace: Workspace) -> Path:
-        """Build, and return the artifact."""
+    def run(self, workspace: Workspace, build: Callable[[Workspace], Path]) -> Path:
+        """Call `build`, which runs the commands and packages, with whatever those need running."""
+        return build(workspace)
 
 
 @dataclass(frozen=True)

@@ -50,20 +50,29 @@ class Remote:
     def __bool__(self) -> bool:
         return bool(self.cache or self.executor)
 
+    @property
+    def servers(self) -> tuple[tuple[str, int], ...]:
+        """The host and port of each service."""
+        return tuple(dict.fromkeys(_server_of(url) for url in (self.cache, self.executor) if url))
+
     def answering(self, reporter: Reporter) -> "Remote":
         """Without a service that is down, on which Bazel would give up or stall."""
         remote = self
         for role, url in (("cache", self.cache), ("executor", self.executor)):
-            parts = urlsplit(url)
             try:
                 if url:
-                    socket.create_connection((parts.hostname, parts.port or _PORTS[parts.scheme]), 5).close()
+                    socket.create_connection(_server_of(url), 5).close()
             except OSError as error:
                 reporter.warn(
                     f"The remote {role} {url} is down ({error.strerror or error}); building without it."
                 )
                 remote = replace(remote, cache="") if role == "cache" else replace(remote, executor="")
         return remote
+
+
+def _server_of(url: str) -> tuple[str, int]:
+    parts = urlsplit(url)
+    return parts.hostname or "", parts.port or _PORTS[parts.scheme]
 
 
 def _checked(url: str, flag: str, schemes: list[str]) -> SplitResult:

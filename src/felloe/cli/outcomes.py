@@ -162,13 +162,10 @@ def _title_of(wheel: UnplannedWheel) -> str:
 
 
 def _report_failure(outcome: Outcome, error: FelloeError) -> dict[str, Any]:
-    causes = []
+    causes = outcome.causes
     if isinstance(error, CommandFailed):
-        from felloe.diagnose.explain import explain_file
-
         for line in error_excerpt(error.tail):
             say(f"  | {printable(line)}")
-        causes = explain_file(outcome.log) if outcome.log else []
     # A cell that never started has no heading above this.
     print_problem(
         "error",

@@ -69,10 +69,11 @@ class Console(Reporter):
     def step_finished(self, step: str, status: str, seconds: float, detail: str) -> None:
         self._clear()
         self._steps.pop()
-        colour = {"ran": "green", "cached": "dim", "failed": "red"}[status]
+        colour = {"ran": "green", "cached": "dim", "waiting": "dim", "failed": "red"}[status]
         outcome = {
             "ran": duration(seconds),
             "cached": "up to date",
+            "waiting": "waits",
             "failed": f"failed after {duration(seconds)}",
         }[status]
         say(

@@ -29,6 +29,7 @@ class RecipeFlags:
     offline: bool = False
     locked: bool = False
     refresh: bool = False
+    no_sandbox: bool = False
     jobs: str | None = None
     build_number: str | None = None
     remote_cache: str | None = None
@@ -61,6 +62,7 @@ _HELP: dict[str, str | Value] = {
     "offline": "Open no connection, and name whatever is missing.",
     "locked": "Refuse to choose a pin that felloe.lock does not have.",
     "refresh": "Choose anew the pins that the recipe does not fix.",
+    "no_sandbox": "Run packages' code unconfined, with all of your rights.",
     "jobs": Value("N", "How many compiles at once. Default: what both cores and memory allow."),
     "build_number": Value(
         "N", "The wheels' build tag. Of two wheels that are alike, installers take the higher."
@@ -70,7 +72,7 @@ _HELP: dict[str, str | Value] = {
     "remote_header": Value("NAME=VALUE", "For those services. Repeatable. Or set FELLOE_REMOTE_HEADERS."),
 }
 CELL_FLAGS = ("set", "release", "python", "platform")
-TOOL_FLAGS = (*CELL_FLAGS, "source", "bazel", "bazel_from", "offline", "locked", "refresh")
+TOOL_FLAGS = (*CELL_FLAGS, "source", "bazel", "bazel_from", "offline", "locked", "refresh", "no_sandbox")
 SET_FLAGS = ("requirement", "package", "index")
 BUILD_FLAGS = (*TOOL_FLAGS, "jobs", "remote_cache", "remote_executor", "remote_header")
 # Recipes had parameters of these names before felloe had the flags, and so keep them.

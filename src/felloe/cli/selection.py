@@ -26,6 +26,7 @@ def request_of(
         cells=Request(parameters_in(flags), flags.release, flags.python, flags.platform),
         options=_options(flags, out, until),
         pinning=_pinning(flags),
+        sandboxed=not flags.no_sandbox,
         bundle=Path(bundle) if bundle else None,
     )
 

@@ -89,13 +89,17 @@ class Executor:
             with supervised(*self._launch(words, env, cwd), cwd) as child:
                 yield child
         finally:
-            if self.policy and self.policy.sandbox and not self.holder:
+            if self.policy and self.policy.sandbox:
                 self.policy.drop_escaping_links()
+
+    @property
+    def has_own_network(self) -> bool:
+        return bool(self.policy and self.policy.sandbox == "namespaces" and not self.policy.network)
 
     @contextmanager
     def shared(self, env: Mapping[str, str]) -> Iterator["Executor"]:
-        """Yield an executor whose commands see each other's processes and ports, as a server's clients must."""
-        if not (self.policy and self.policy.sandbox == "namespaces") or self.policy.network:
+        """Yield an executor whose commands see each other's processes and ports, as Bazel's must."""
+        if not self.has_own_network:
             yield self
             return
         with self.start([], env=env) as holder:

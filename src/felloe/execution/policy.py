@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from glob import glob
 from pathlib import Path
+from typing import Self
 
 from felloe.targets.base import SandboxKind
 
@@ -68,6 +70,10 @@ class Policy:
     def writable(self) -> list[Path]:
         return [self.folder, *self.exchanges, *self.write]
 
+    def reading(self, *paths: Path) -> Self:
+        """Return this policy with further paths to read."""
+        return replace(self, read=(*self.read, *paths))
+
     def may_read(self, path: str | Path) -> bool:
         return f"{os.path.realpath(path)}/".startswith(self._visible)
 
@@ -80,26 +86,31 @@ class Policy:
         felloe writes to the names at the top of the folder, so those must not lead out of it at all.
         """
         read_only, top = _prefixes(self.readable), str(self.folder)
-        pending = [*map(str, (self.folder, *self.exchanges))]
-        while pending:
-            parent = pending.pop()
-            if not os.access(parent, os.R_OK | os.W_OK | os.X_OK):
-                os.chmod(parent, os.stat(parent).st_mode | 0o700)
-            with os.scandir(parent) as entries:
-                for entry in entries:
-                    if entry.is_dir(follow_symlinks=False):
-                        pending.append(entry.path)
-                    elif not entry.is_symlink():
-                        continue
-                    elif parent == top:
-                        if not self.may_write(entry.path):
-                            os.unlink(entry.path)
-                    elif not (_points_into(entry.path, read_only) or self.may_read(entry.path)):
-                        os.unlink(entry.path)
+        for link in _links_below([top, *map(str, self.exchanges)]):
+            with suppress(FileNotFoundError):
+                if os.path.dirname(link) == top:
+                    is_safe = self.may_write(link)
+                else:
+                    is_safe = _points_into(link, read_only) or self.may_read(link)
+                if not is_safe:
+                    os.unlink(link)
 
     @cached_property
     def _visible(self) -> tuple[str, ...]:
         return _prefixes([*self.readable, *self.writable, *map(Path, DEVICES)])
+
+
+def _links_below(folders: list[str]) -> Iterator[str]:
+    while folders:
+        folder = folders.pop()
+        with suppress(FileNotFoundError):  # Bazel's server may still be at work.
+            if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+                os.chmod(folder, os.stat(folder).st_mode | 0o700)
+            for entry in list(os.scandir(folder)):
+                if entry.is_symlink():
+                    yield entry.path
+                elif entry.is_dir():
+                    folders.append(entry.path)
 
 
 def _points_into(link: str, prefixes: tuple[str, ...]) -> bool:

@@ -17,7 +17,8 @@ _NOT_ALLOWED = re.compile(r"Permission denied|Operation not permitted|Read-only 
 _NOT_THERE = re.compile(r"No such file|not found|nonexistent|does not exist|cannot open", re.IGNORECASE)
 _NO_NETWORK = re.compile(
     r"Network is unreachable|name resolution|Name or service not known|Could not resolve|urlopen error"
-    r"|Connection refused|Failed to establish a new connection|socket\.py\", line \d+, in __init__"
+    r"|n't connect to|Connection refused|Failed to establish a new connection"
+    r"|socket\.py\", line \d+, in __init__"
 )
 _PATH = re.compile(r"""(?<=['"`‘])/[^'"`’\n]+|(?<![\w./:~'"`‘-])/[^\s'"`’:,;()]+""")  # noqa: RUF001
 _UNCONFINED = "If you trust the package, --no-sandbox runs it unconfined."
@@ -95,7 +96,8 @@ def refused_downloads(policy: Policy, output: Sequence[str] = ()) -> list[str]:
             found += _addresses_in(text, re.escape(host)) or [host]
         else:
             found.append(asked)
-    if not found and policy.sandbox == "landlock":  # There the proxy is out of reach too.
+    # Under Landlock the proxy is out of reach too.
+    if not found and policy.sandbox == "landlock" and policy.notes_downloads and _NO_NETWORK.search(text):
         found += _addresses_in("\n".join(filter(_is_failed_download, output)), r"https?://[^\s/]+")
     return list(dict.fromkeys(map(mask_address, found)))
 

@@ -18,6 +18,7 @@ _LAUNCHER = (
 LOADER_VARIABLES = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "DYLD_FALLBACK_LIBRARY_PATH")
 # A Mac's system is too spread out to list, so there it is the places of users' files that are shut.
 _USERS_FOLDERS = ("/Users", "/Volumes", *(f"/private/{name}" for name in ("tmp", "var/tmp", "var/folders")))
+_MAC_DEVICES = '(regex #"^/dev/(null|zero|fd/|tty|dtrace)")'
 _XCRUN_CACHE = '(regex #"^/private/var/folders/[^/]+/[^/]+/T/xcrun_db")'
 
 
@@ -88,7 +89,7 @@ def _sandbox_exec(policy: Policy, *, has_proxy: bool) -> list[str]:
         f"(deny file-read-data {below(hidden)})",
         f"(allow file-read-data {below([*policy.read, *policy.writable])} {_XCRUN_CACHE})",
         "(deny file-write*)",
-        f'(allow file-write* {below(policy.writable)} {_XCRUN_CACHE} (regex #"^/dev/(null|zero|fd/|tty|dtrace)"))',
+        f"(allow file-write* {below(policy.writable)} {_XCRUN_CACHE} {_MAC_DEVICES})",
     ]
     if not policy.network:
         rules += ["(deny network*)", f"(allow network* {below([policy.folder])})"]

@@ -54,7 +54,9 @@ class Workers(Generic[Key]):
             process.wait()
 
     def start(self, key: Key, label: str, task: Task) -> None:
-        connection = next((it for it in self._processes if it not in self._running), None) or self._spawn()
+        connection = (
+            next((known for known in self._processes if known not in self._running), None) or self._spawn()
+        )
         self._running[connection] = _Running(key, label)
         with suppress(OSError):  # `next_finished` tells of a worker that has died.
             connection.send((kept_secrets(), task))
@@ -62,7 +64,7 @@ class Workers(Generic[Key]):
     def next_finished(self, done: int, total: int) -> tuple[Key, Any]:
         """Wait for a task to end. Its result is an error if its worker died."""
         while True:
-            states = (f"{it.label}: {it.step} {it.detail}".rstrip() for it in self._running.values())
+            states = (f"{task.label}: {task.step} {task.detail}".rstrip() for task in self._running.values())
             self._reporter.progress(done, total, "; ".join(states))
             for connection in wait(list(self._running), timeout=1):
                 assert isinstance(connection, Connection)
@@ -151,6 +153,9 @@ class _Relay(Reporter):
 
     def warn(self, message: str, fix: str = "") -> None:
         self.send("warn", message, fix)
+
+    def warn_once(self, message: str, fix: str = "") -> None:
+        self.send("warn_once", message, fix)
 
 
 def _serve(connection: Connection) -> None:

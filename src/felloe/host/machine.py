@@ -19,6 +19,8 @@ class Host:
     # The active environment: its Python (`3.11`) and its distributions' versions, by normalised name.
     python: str = ""
     installed: Mapping[str, str] = field(default_factory=dict)
+    # False where the user has said that packages' code may run unconfined.
+    sandboxed: bool = True
 
 
 def detect_host() -> Host:

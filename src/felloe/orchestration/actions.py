@@ -49,10 +49,16 @@ def fetch(request: BuildRequest, reporter: Reporter, listener: Listener = _ignor
     planned = workload.plan_recipes()
     with workload.fetcher(reporter) as fetcher:
         planned = workload.with_sets(planned, fetcher)
-        works = dict.fromkeys(planned.graph, partial(gather, for_bundle=bool(request.bundle)))
+        work = partial(gather, for_bundle=bool(request.bundle))
+        works = dict.fromkeys(planned.graph, work)
         # A build system cannot say what it needs until the products that it is run with are there.
         session = Session(request.options, workload.host, fetcher)
-        _run_cells(planned, session.run(planned.graph, works, builds=("build", "link")), report, listener)
+        _run_cells(
+            planned,
+            session.run(planned.graph, works, builds=("build", "link"), for_requirements=work),
+            report,
+            listener,
+        )
         for planned_set in planned.sets:
             gather_set(planned_set.resolution, workload.host, fetcher)
         if request.bundle and not report.errors:
@@ -76,7 +82,12 @@ def lock(
             planned = workload.with_sets(planned_recipes, fetcher)
             session = Session(request.options, workload.host, fetcher)
             works = dict.fromkeys(planned.graph, pin_cell)
-            _run_cells(planned, session.run(planned.graph, works, builds=()), report, listener)
+            _run_cells(
+                planned,
+                session.run(planned.graph, works, builds=(), for_requirements=pin_cell),
+                report,
+                listener,
+            )
             for planned_set in planned.sets:
                 python_need(planned_set.resolution, workload.host).pin(fetcher, {})
         report.pins = sum(len(group.files) for group in fetcher.pins.used.values())

@@ -63,7 +63,7 @@ class Workload:
 
     def __init__(self, request: BuildRequest, host: Target | None = None) -> None:
         self.request, self.host = request, detect_host()
-        self.host = replace(self.host, platform=host or self.host.platform)
+        self.host = replace(self.host, platform=host or self.host.platform, sandboxed=request.sandboxed)
         self._is_this_machine = host is None
         self.requirements = _read(request.requirements) if request.requirements else None
         recipes = {name: _load(name) for name in request.recipes}

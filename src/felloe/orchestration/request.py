@@ -55,5 +55,6 @@ class BuildRequest:
     cells: Request = field(default_factory=Request)
     options: Options = field(default_factory=Options)
     pinning: Pinning = Pinning()
+    sandboxed: bool = True
     # The bundle that `build` loads first, or that `fetch` writes.
     bundle: Path | None = None

@@ -35,7 +35,7 @@ class Expected:
             project="" if from_checkout else plan.project,
             version="" if from_checkout else spec.wheel.version or _as_wheel_version(cell.release.version),
             native=spec.wheel.native,
-            minimum_macos=spec.compiler.minimum_macos if cell.platform.os == "macos" else "",
+            minimum_macos=cell.platform.deployment_target(spec.compiler.minimum_macos),
         )
 
     def require_name(self, file_name: str) -> None:
@@ -52,10 +52,7 @@ class Expected:
             )
         # A cross build that went astray gives a sound wheel, for the builder's own platform.
         target = self.target
-        system = "macosx" if target.platform.os == "macos" else "linux"
-        fits = platforms == "any" or (
-            system in platforms and platforms.endswith((target.platform.arch, "universal2"))
-        )
+        fits = platforms == "any" or any(map(target.platform.owns_tag, platforms.split(".")))
         if abi.startswith("cp"):
             fits = fits and (python, abi) == (interpreter_tag(target.python), abi_tag(target.python))
         if not fits or (abi == "abi3" and is_free_threaded(target.python)):

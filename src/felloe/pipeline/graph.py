@@ -1,6 +1,6 @@
 """The cells of a command, and which of them need the products of others."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from packaging.utils import canonicalize_name
@@ -23,6 +23,8 @@ class Node:
     plan: Plan
     is_asked: bool
     edges: dict["Node", set[Purpose]] = field(default_factory=dict)
+    # The cells that it has turned out to need as it ran.
+    prerequisites: list["Node"] = field(default_factory=list)
 
     @property
     def project(self) -> str:
@@ -49,7 +51,7 @@ class Node:
         found = {other: set(purposes) for other, purposes in self.edges.items()}
         for other, purposes in self.edges.items():
             for further in other.below(at_run_time=True):
-                found.setdefault(further, set()).update("test" if it == "link" else it for it in purposes)
+                found.setdefault(further, set()).update("test" if use == "link" else use for use in purposes)
         return found
 
 
@@ -78,10 +80,12 @@ class Graph:
     def add(self, plan: Plan, above: tuple[Plan, ...] = ()) -> Node:
         """`above` is the chain of cells that led here."""
         identity = _identity(plan.loaded, plan.cell)
-        if plan.loaded.path in (paths := [it.loaded.path for it in above]):
-            chain = " -> ".join(it.spec.name for it in (*above[paths.index(plan.loaded.path) :], plan))
+        if plan.loaded.path in (paths := [other.loaded.path for other in above]):
+            chain = " -> ".join(other.spec.name for other in (*above[paths.index(plan.loaded.path) :], plan))
             raise above[-1].loaded.error(
-                "depends", f"these recipes need each other: {chain}.", "Remove one of those [[depends]]."
+                "depends",
+                f"these recipes need each other in a circle: {chain}.",
+                "Remove one of those [[depends]].",
             )
         if identity not in self._nodes:
             node = Node(self._asked.get(identity, plan), is_asked=False)
@@ -93,14 +97,6 @@ class Graph:
             self._nodes[identity] = node
         self._nodes[identity].is_asked |= not above
         return self._nodes[identity]
-
-    def add_program(self, name: str, pick: Callable[[Sequence[str]], str]) -> Node:
-        """A program that a running cell has turned out to need, at the release that `pick` chooses."""
-        loaded = load_recipe(name)
-        cells = {it.release.version: it for it in expand(loaded, Request(release="all"), self.host).cells}
-        node = self.add(make_plan(loaded, cells[pick(list(cells))]))
-        node.is_asked = False
-        return node
 
     def connect(self, node: Node, other: Node, purpose: Purpose) -> None:
         """Add an edge that no recipe states, unless it would close a circle: packages may need each other."""
@@ -114,7 +110,9 @@ class Graph:
             is_program = loaded.recipe.product == "program"
             if is_program and purpose == "link":
                 raise UsageError("it builds a program, which cannot be linked.", 'Write for = "build".')
-            shared = {name: it for name, it in cell.parameters.items() if name in loaded.recipe.parameters}
+            shared = {
+                name: value for name, value in cell.parameters.items() if name in loaded.recipe.parameters
+            }
             request = Request(
                 parameters=shared | dependency.parameters,
                 release=dependency.release,

@@ -1,14 +1,18 @@
 """Where one cell's steps run. Nothing here may shape a result: all that does is in a step's inputs."""
 
+import os
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from felloe.builders.base import BuilderOptions
-from felloe.execution.executor import SYSTEM_PATH
+from felloe.execution.executor import SYSTEM_PATH, working_sandbox
 from felloe.execution.logs import Heading, Log
+from felloe.execution.policy import Policy
 from felloe.host.machine import Host
+from felloe.recipe.model import Sandbox
 from felloe.recipe.rendering import Machine
+from felloe.system.home import expand_home
 from felloe.system.report import Reporter
 from felloe.tools.fetcher import Fetcher
 
@@ -66,6 +70,28 @@ class Job:
             **folders,
         )
 
+    def sandbox_settings(self, settings: Sandbox) -> Sandbox:
+        """Return a recipe's settings as --no-sandbox leaves them, for a step's inputs."""
+        return settings if settings.enabled and self.host.sandboxed else Sandbox(enabled=False)
+
+    def policy(self, settings: Sandbox) -> Policy:
+        """Return the policy for a package's code in this cell's folder. It has no network."""
+        cache, sandbox = self.fetcher.cache, None
+        if self.sandbox_settings(settings).enabled:
+            sandbox = working_sandbox(self.host.platform, cache.area("work"))
+            if not sandbox:
+                self.reporter.warn_once(
+                    "This machine has no sandbox, so packages' code runs with all of your rights.",
+                    f"Build only what you trust, or in a container. {self.host.platform.sandbox_needs}",
+                )
+        return Policy(
+            sandbox=sandbox,
+            folder=self.work,
+            read=tuple(map(expand_home, settings.read)),
+            write=tuple(map(expand_home, settings.write)),
+            hidden=(Path(os.path.expanduser("~")), Path.cwd(), cache.root, cache.plain_root),
+        )
+
     def environment(self, *programs: Path) -> dict[str, str]:
         """The variables of a step's programs. None is the user's, which could change a result and no key."""
         for folder in ("home", "tmp"):
@@ -75,7 +101,7 @@ class Job:
             "HOME": str(self.work / "home"),
             "TMPDIR": str(self.work / "tmp"),
             "USER": "felloe",
-            "LANG": "en_US.UTF-8" if self.host.platform.os == "macos" else "C.UTF-8",
+            "LANG": self.host.platform.locale,
             "TZ": "UTC",
             "SOURCE_DATE_EPOCH": "315532800",  # 1980, the first date that a zip can hold
             "PYTHONHASHSEED": "0",

@@ -13,8 +13,10 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
+from felloe.builders.base import CompileStage
 from felloe.pipeline.job import Job
 from felloe.pipeline.plan import Templated
+from felloe.python.packager import Packager
 from felloe.store.code import all_code
 from felloe.store.entries import digest
 from felloe.system.files import write_atomically
@@ -64,7 +66,7 @@ class KeyedStep(Generic[Result]):
         self._name, self._result, self._job = name, result, job
         # By name, so that a rerun can say which changed.
         self._digests = {"felloe": all_code()} | {
-            key: digest(key_of(it)) for key, it in _named(inputs).items()
+            key: digest(key_of(value)) for key, value in _named(inputs).items()
         }
 
     def is_stored(self) -> bool:
@@ -112,6 +114,9 @@ def _named(inputs: object) -> dict[str, object]:
             parts = {f"pins of {need}": pins for need, pins in value.pins.items()}
         elif isinstance(value, Templated) and is_dataclass(value.identity):
             parts = _named(value.identity)
+        elif isinstance(value, CompileStage | Packager):
+            # The packager has the same target.
+            parts = {key: part for key, part in _named(value).items() if (name, key) != ("stage", "target")}
         assert not named.keys() & parts.keys(), "One input would hide another."
         named |= parts
     return named

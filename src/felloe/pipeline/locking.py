@@ -12,6 +12,7 @@ from felloe.store.lock_file import PinGroup
 from felloe.store.requests import PythonRequest
 from felloe.targets import host_platform
 from felloe.tools.fetcher import Fetcher
+from felloe.tools.needs import PythonPackages
 from felloe.tools.pythons import native_target
 
 
@@ -20,10 +21,13 @@ def pin_cell(runner: CellRunner) -> None:
 
     def choose() -> None:
         resolved = runner.resolve("build", "test", "spare")
+        for role, need in resolved.needs.needs.items():
+            if isinstance(need, PythonPackages):  # The cell of each that has no wheel is pinned too.
+                runner.job.fetcher.require_built(resolved.needs.pins[role], need.target)
         if not resolved.plan.builder.has_downloads():
             return
         if runner.plan.cell.host == host_platform():
-            prepare(build_inputs(resolved, runner.tree, sources), runner.job)
+            prepare(build_inputs(resolved, runner.tree, sources, runner.job), runner.job)
         else:
             _pin_as_here(runner)
 
@@ -34,10 +38,11 @@ def _pin_as_here(runner: CellRunner) -> None:
     """A build system says what else it needs only when it runs. It is taken to say the same on that host."""
     cell, job, here = runner.plan.cell, runner.job, host_platform()
     trial = Fetcher(job.fetcher.cache, job.reporter, job.fetcher.pins.apart(), job.fetcher.index_options)
+    trial.built = job.fetcher.built
     plan = make_plan(runner.plan.loaded, replace(cell, platform=here, host=here), runner.plan.options)
     local = CellRunner(plan, runner.options, replace(job.host, platform=here), trial, variant="lock")
     with local.running():
-        inputs = build_inputs(local.resolve("build"), local.tree, local.sources)
+        inputs = build_inputs(local.resolve("build"), local.tree, local.sources, local.job)
         before = set(trial.pins.used)
         prepare(inputs, local.job)
     for group in (group for key, group in trial.pins.used.items() if key not in before):
@@ -47,7 +52,10 @@ def _pin_as_here(runner: CellRunner) -> None:
                 msgspec.convert(group.request, PythonRequest),
                 native_target(cell.python, cell.host),
             )
-            job.fetcher.package_pins(asked.requirements, target, alone=asked.alone, without=asked.without)
+            pins = job.fetcher.package_pins(
+                asked.requirements, target, alone=asked.alone, without=asked.without
+            )
+            job.fetcher.require_built(pins, target)
         else:
             places = {"platform": str(cell.platform), "host": str(cell.host)}
             request = {name: places.get(name, value) for name, value in group.request.items()}

@@ -14,6 +14,8 @@ from felloe.system.redact import redact, redact_document
 
 SCHEMA = 1
 MANIFEST_SUFFIX = ".manifest.json"
+# In the place of a sandbox's name.
+UNCONFINED = "none"
 SBOM_SUFFIX = ".cdx.json"
 _REBUILD = "Build it again, or remove it."
 # What says which file is meant, and holds no address.
@@ -49,13 +51,15 @@ class ThirdParty(msgspec.Struct, frozen=True, omit_defaults=True):
     licence_files: tuple[str, ...] = ()
 
 
-class Tests(msgspec.Struct):
+class Tests(msgspec.Struct, omit_defaults=True):
     """Where the proof ran, and what it ran with."""
 
     platform: str
     commands: tuple[tuple[str, ...], ...]
     packages: tuple[Pin, ...]
     warnings: tuple[str, ...]
+    # What confined them; absent if none ran.
+    sandbox: str = ""
 
 
 class Manifest(msgspec.Struct, omit_defaults=True):
@@ -82,6 +86,8 @@ class Manifest(msgspec.Struct, omit_defaults=True):
     bundled: tuple[str, ...]
     tests: Tests
     compiler: str = ""
+    # What confined the build.
+    sandbox: str = ""
     third_party: tuple[ThirdParty, ...] = ()
     # Where `verified` is `failed`: the level of the proof that failed, and its message.
     failed_level: str = ""
@@ -131,5 +137,5 @@ def with_proof(manifest: Manifest, level: Level, tests: Tests) -> Manifest:
 
 
 def with_failure(manifest: Manifest, level: Level, message: str) -> Manifest:
-    failed = max((it for it in LEVELS if it in (level, manifest.failed_level)), key=LEVELS.index)
+    failed = max((known for known in LEVELS if known in (level, manifest.failed_level)), key=LEVELS.index)
     return msgspec.structs.replace(manifest, verified=FAILED, failed_level=failed, failure=redact(message))

@@ -6,16 +6,14 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from felloe.builders.base import BuildProgram
-from felloe.errors import MissingError
 from felloe.pipeline.plan import Plan
-from felloe.pipeline.products import Product, with_products
+from felloe.pipeline.products import with_products
 from felloe.pipeline.proof import level_of
 from felloe.tools import cctools, pythons
 from felloe.tools.fetcher import Fetcher
 from felloe.tools.framework_wheel import FrameworkWheel
 from felloe.tools.libraries import CondaLibraries
-from felloe.tools.needs import CondaPackages, Need, Pinned, PinnedNeeds, PythonPackages, Use
+from felloe.tools.needs import CondaPackages, Need, Pinned, PinnedNeeds, Product, PythonPackages, Role, Use
 
 
 @dataclass(frozen=True)
@@ -26,67 +24,74 @@ class Resolved:
     needs: PinnedNeeds
 
 
-def build_no_program(name: str, pick: object) -> str:
-    """The `BuildProgram` of a command that only looks."""
-    raise MissingError(f"{name} has yet to be compiled.")
-
-
-def needs_of(plan: Plan, build_program: BuildProgram = build_no_program) -> list[Need]:
+def needs_of(plan: Plan) -> list[Need]:
     spec, cell, level = plan.spec, plan.cell, level_of(plan.cell.target)
     python = pythons.python_spec(cell.python)
     for_host = pythons.native_target(cell.python, cell.host)
     for_target = pythons.foreign_target(cell.python, cell.platform) if cell.cross else for_host
-    may_emulate = cell.cross and cell.platform.os == "linux"
+    may_emulate = cell.cross and bool(cell.platform.emulators)
     testing: tuple[Use, ...] = ("test",) if level != "inspected" else ("spare",) if may_emulate else ()
     needs: list[Need] = []
     if spec.framework and plan.framework:
         needs.append(
             FrameworkWheel(
-                name="framework",
+                name=Role.FRAMEWORK,
                 uses=("build", "test"),
                 requirements=(spec.framework.requirement,),
                 target=for_target,
                 framework=plan.framework,
             )
         )
-    needs.append(CondaPackages(name="python", uses=("build", *testing), specs=(python,), platform=cell.host))
+    needs.append(
+        CondaPackages(name=Role.PYTHON, uses=("build", *testing), specs=(python,), platform=cell.host)
+    )
     if cell.cross:
         needs.append(
-            CondaPackages(name="python-headers", specs=(python,), platform=cell.platform, only="python")
+            CondaPackages(name=Role.PYTHON_HEADERS, specs=(python,), platform=cell.platform, only="python")
         )
     if spec.libraries.conda:
-        needs.append(CondaLibraries(name="libraries", specs=spec.libraries.conda, platform=cell.platform))
-    needs += plan.builder.needs(build_program)
+        needs.append(CondaLibraries(name=Role.LIBRARIES, specs=spec.libraries.conda, platform=cell.platform))
+    needs += plan.builder.needs()
     if spec.tools.conda:
         needs.append(
-            CondaPackages(name="tools", uses=("build", *testing), specs=spec.tools.conda, platform=cell.host)
+            CondaPackages(
+                name=Role.TOOLS, uses=("build", *testing), specs=spec.tools.conda, platform=cell.host
+            )
         )
     if spec.build.requires:
-        needs.append(PythonPackages(name="build-packages", requirements=spec.build.requires, target=for_host))
+        needs.append(
+            PythonPackages(name=Role.BUILD_PACKAGES, requirements=spec.build.requires, target=for_host)
+        )
     if testing:
         needs.append(
             PythonPackages(
-                name="test-packages",
+                name=Role.TEST_PACKAGES,
                 uses=testing,
                 requirements=spec.test.requires,
                 target=for_target,
-                beside="framework" if spec.framework else "",
+                constrained_by=Role.FRAMEWORK if spec.framework else None,
                 # Upstream's copy would be tested in the wheel's place.
-                without=canonicalize_name(plan.project) if spec.product == "wheel" else "",
+                exclude=canonicalize_name(plan.project) if spec.product == "wheel" else "",
             )
         )
     if may_emulate:
         # manylinux wheels count on the system's libstdc++, and the sysroot has none.
         specs = (python, pythons.sysroot_spec(cell.platform, for_target.oldest[1]), "libstdcxx")
-        needs.append(CondaPackages(name="emulated-python", uses=testing, specs=specs, platform=cell.platform))
-    if cell.cross and cell.platform.os == "macos" and (spec.repair.library_paths or spec.libraries.conda):
-        needs.append(CondaPackages(name="cctools", uses=("spare",), specs=cctools.SPECS, platform=cell.host))
+        needs.append(
+            CondaPackages(name=Role.EMULATED_PYTHON, uses=testing, specs=specs, platform=cell.platform)
+        )
+    if cell.cross and cell.platform.uses_xcode and (spec.repair.library_paths or spec.libraries.conda):
+        needs.append(
+            CondaPackages(name=Role.CCTOOLS, uses=("spare",), specs=cctools.SPECS, platform=cell.host)
+        )
     return list({need.name: need for need in needs}.values())
 
 
 def runs_git(plan: Plan, checkout: Path | None) -> bool:
     """Whether a build runs git even with its sources in the cache: to apply a diff, or to list a checkout."""
-    has_diffs = any(patch.diffs for patch in plan.all_patches) or any(it.series for it in plan.spec.overlays)
+    has_diffs = any(patch.diffs for patch in plan.all_patches) or any(
+        overlay.series for overlay in plan.spec.overlays
+    )
     folders = (checkout.resolve(), *checkout.resolve().parents) if checkout else ()
     return has_diffs or any((folder / ".git").exists() for folder in folders)
 
@@ -95,18 +100,17 @@ def resolve(
     plan: Plan,
     uses: Sequence[Use],
     fetcher: Fetcher,
-    build_program: BuildProgram,
     products: Sequence[Product] = (),
 ) -> Resolved:
     """Pin the needs that have one of these uses, downloading as little as can be."""
 
-    def wanted(plan: Plan) -> dict[str, Need]:
-        needs = with_products(needs_of(plan, build_program), products, plan.cell)
+    def wanted(plan: Plan) -> dict[Role, Need]:
+        needs = with_products(needs_of(plan), products, plan.cell)
         return {need.name: need for need in needs if set(need.uses) & set(uses)}
 
     # What the others ask for may depend on the facts of these.
     first = {name: need for name, need in wanted(plan).items() if need.HAS_FACTS}
-    pins: dict[str, Pinned] = {name: need.pin(fetcher, {}) for name, need in first.items()}
+    pins: dict[Role, Pinned] = {name: need.pin(fetcher, {}) for name, need in first.items()}
     if first:
         plan = plan.with_facts(PinnedNeeds(first, pins).facts(fetcher, with_folders=False))
     needs = wanted(plan) | first

@@ -50,7 +50,7 @@ def gather(runner: CellRunner, *, for_bundle: bool = False) -> None:
             need.download(resolved.needs.pins[name], fetcher)
         if resolved.plan.builder.has_downloads():
             runner.check_machine()
-            prepare(build_inputs(resolved, tree, sources), runner.job, for_offline=True)
+            prepare(build_inputs(resolved, tree, sources, runner.job), runner.job, for_offline=True)
 
     runner.unkeyed_step("provision", download)
 

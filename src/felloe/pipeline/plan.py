@@ -1,19 +1,23 @@
 """A recipe and a cell give a frozen Plan, with no network and no writes."""
 
+import copy
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
-from felloe.builders.base import Builder, BuilderOptions
+from msgspec import structs
+
+from felloe.builders.base import BuilderOptions
 from felloe.frameworks.base import FrameworkAdapter
 from felloe.frameworks.registry import FRAMEWORKS
-from felloe.pipeline.registry import builder_for
+from felloe.pipeline.builder import Builder, stage_for
 from felloe.recipe.cell import Cell, title_of
 from felloe.recipe.loader import LoadedRecipe
-from felloe.recipe.model import Location, Recipe
+from felloe.recipe.model import Location, Recipe, Test
 from felloe.recipe.patches import Patch, load_patches
 from felloe.recipe.rendering import PLACEHOLDERS, Facts, Machine, Renderer
 from felloe.recipe.validation import validate
+from felloe.tools.needs import Role
 
 Part = TypeVar("Part")
 
@@ -30,6 +34,7 @@ class Plan:
     builder: Builder
     patches: tuple[Patch, ...]
     notices: tuple[str, ...]
+    renderer: Renderer = field(compare=False)
 
     @property
     def title(self) -> str:
@@ -47,7 +52,7 @@ class Plan:
     @property
     def all_patches(self) -> tuple[Patch, ...]:
         """Those of the source, then those of its dependencies."""
-        return (*self.patches, *self.builder.patches())
+        return (*self.patches, *self.builder.stage.patches())
 
     @property
     def requires(self) -> tuple[str, ...]:
@@ -58,48 +63,58 @@ class Plan:
     def locations(self) -> Mapping[str, tuple[Location, ...]]:
         """Every source that it needs, by name: `source`, `overlay:FOLDER`, and the builder's own."""
         overlays = {f"overlay:{overlay.into}": overlay.source for overlay in self.spec.overlays}
-        return {"source": self.spec.source, **overlays, **self.builder.sources()}
+        return {"source": self.spec.source, **overlays, **self.builder.stage.sources()}
 
     def with_facts(self, facts: Facts) -> "Plan":
+        """Render the recipe a second time, now that the facts of its needs are known."""
         return make_plan(self.loaded, self.cell, self.options, {**self.facts, **facts})
+
+    def placed_builder(self, machine: Machine, facts: Facts) -> Builder:
+        """Return the builder with a workspace's real folders in its settings."""
+        renderer, written = self._renderer_at(machine, facts), self.loaded.recipe
+        tables = {key: renderer.value(getattr(written, key), key) for key in ("build", "bazel")}
+        return Builder.of(structs.replace(self.spec, **tables), renderer, machine, self.options)
+
+    def placed_tests(self, machine: Machine, facts: Facts) -> Test:
+        """Return the tests with the real folders of the environment that they run in."""
+        tests: Test = self._renderer_at(machine, facts).value(self.loaded.recipe.test, "test")
+        return tests
+
+    def _renderer_at(self, machine: Machine, facts: Facts) -> Renderer:
+        renderer = copy.copy(self.renderer)
+        renderer.context = dict(renderer.context)
+        _define_machine(renderer, machine, {**self.facts, **facts})
+        return renderer
 
 
 class Templated(Generic[Part]):
     """The part of a plan that a step is given. Its key has placeholders, and its run has real folders."""
 
-    def __init__(self, plan: Plan, part_of: Callable[[Recipe, Builder], Part]) -> None:
-        self._plan, self._part_of = plan, part_of
-        self.identity = part_of(plan.spec, plan.builder)
-
-    def placed(self, machine: Machine, facts: Facts) -> Part:
-        plan = self._plan
-        spec, builder, _ = _render(plan.loaded, plan.cell, plan.options, {**plan.facts, **facts}, machine)
-        return self._part_of(spec, builder)
+    def __init__(self, identity: Part, place: Callable[[Machine, Facts], Part]) -> None:
+        self.identity, self.placed = identity, place
 
 
 def make_plan(
     loaded: LoadedRecipe, cell: Cell, options: BuilderOptions | None = None, facts: Facts | None = None
 ) -> Plan:
     options, facts = options or BuilderOptions(), facts or {}
-    spec, builder, notices = _render(loaded, cell, options, facts, PLACEHOLDERS)
-    patches = load_patches(loaded, spec.patches, "patches", cell)
-    return Plan(loaded, cell, options, facts, spec, builder, patches, notices)
-
-
-def _render(
-    loaded: LoadedRecipe, cell: Cell, options: BuilderOptions, facts: Facts, machine: Machine
-) -> tuple[Recipe, Builder, tuple[str, ...]]:
-    renderer, builder = Renderer(loaded, cell), builder_for(loaded.recipe)
+    renderer = Renderer(loaded, cell)
     notices = renderer.define_variables()
+    _define_machine(renderer, PLACEHOLDERS, facts)
+    spec = renderer.recipe()
+    validate(loaded, spec)
+    builder = Builder.of(spec, renderer, PLACEHOLDERS, options)
+    patches = load_patches(loaded, spec.patches, "patches", cell)
+    return Plan(loaded, cell, options, facts, spec, builder, patches, notices, renderer)
+
+
+def _define_machine(renderer: Renderer, machine: Machine, facts: Facts) -> None:
+    recipe = renderer.loaded.recipe
     renderer.define_machine(machine)
-    renderer.context.update(builder.template_names(renderer, facts))
-    if settings := loaded.recipe.framework:
+    renderer.context.update(stage_for(recipe).template_names(renderer, facts))
+    if settings := recipe.framework:
         unknown = {
             name: f"<{settings.kind}-{name.replace('_', '-')}>" for name in FRAMEWORKS[settings.kind].facts
         }
         expected = renderer.value(settings.expect, "framework.expect")
-        renderer.define_framework({**unknown, **expected, **facts.get("framework", {})})
-    spec = renderer.recipe()
-    if machine == PLACEHOLDERS:  # A real folder is absolute, which some keys may not be as written.
-        validate(loaded, spec)
-    return spec, builder.of(spec, renderer, machine, options), notices
+        renderer.define_framework({**unknown, **expected, **facts.get(Role.FRAMEWORK, {})})

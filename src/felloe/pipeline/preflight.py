@@ -14,7 +14,6 @@ from felloe.net import apt
 from felloe.pipeline.plan import Plan
 from felloe.store.cache import Cache
 from felloe.system.report import Reporter
-from felloe.targets.linux import glibc_version
 from felloe.toolchains.apple import TOOLS_FIX
 from felloe.tools.pythons import find_emulator
 
@@ -27,7 +26,7 @@ def default_jobs(plan: Plan, host: Host) -> int:
 
 
 def check_machine(plan: Plan, host: Host, cache: Cache) -> list[Check]:
-    system = _mac(plan) if host.platform.os == "macos" else _linux(plan)
+    system = _with_apples_compiler(plan) if host.platform.uses_xcode else _with_supplied_compiler(plan, host)
     return [_memory(plan, host), _disk(plan, cache), _programs(plan), *system]
 
 
@@ -74,7 +73,7 @@ def _programs(plan: Plan) -> Check:
         findings.append(
             Finding("missing-packages", "error", "", message, f"sudo apt-get install {shlex.join(missing)}")
         )
-    programs = [*tools.programs, *plan.builder.PROGRAMS]
+    programs = [*tools.programs, *plan.builder.stage.PROGRAMS]
     for program in programs:
         if not shutil.which(program, path=SYSTEM_PATH):
             message = f"The build needs {program}, which is not in {SYSTEM_PATH}."
@@ -91,22 +90,22 @@ def _compiler(plan: Plan, findings: list[Finding]) -> Check:
     )
 
 
-def _linux(plan: Plan) -> Iterator[Check]:
+def _with_supplied_compiler(plan: Plan, host: Host) -> Iterator[Check]:
     findings, platform = [], plan.cell.platform
-    if glibc_version() < (2, 17):
+    if host.platform.running_version() < (2, 17):
         message = "conda-forge's tools need glibc 2.17 or newer, which this system does not have."
         findings.append(
             Finding("no-glibc", "error", "", message, "Build in a Debian, Ubuntu or Fedora container.")
         )
     yield _compiler(plan, findings)
-    if plan.cell.cross and platform.os == "linux":
+    if plan.cell.cross and platform.emulators:
         message = f"Without qemu the {platform} wheel can be inspected but not tested."
-        absent = Finding("no-emulator", "warning", "", message, "sudo apt-get install qemu-user-static")
+        absent = Finding("no-emulator", "warning", "", message, platform.emulator_fix)
         emulator = find_emulator(platform)
         yield Check("emulator", emulator or "", [] if emulator else [absent])
 
 
-def _mac(plan: Plan) -> Iterator[Check]:
+def _with_apples_compiler(plan: Plan) -> Iterator[Check]:
     mac = probe_mac()
     translated = Finding(
         "x86-emulation",
@@ -117,7 +116,10 @@ def _mac(plan: Plan) -> Iterator[Check]:
     )
     yield Check("rosetta", "not in use", [translated] if mac.under_rosetta else [])
     if mac.clang and mac.sdk:
-        findings = [*plan.builder.check_mac(mac), *(plan.framework.check_mac(mac) if plan.framework else ())]
+        findings = [
+            *plan.builder.stage.check_mac(mac),
+            *(plan.framework.check_mac(mac) if plan.framework else ()),
+        ]
     else:
         message = "This Mac has no working compiler."
         findings = [Finding("xcode-missing", "error", mac.developer_folder, message, TOOLS_FIX)]

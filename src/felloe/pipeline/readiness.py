@@ -13,7 +13,7 @@ from felloe.findings import Check, Finding
 from felloe.host.machine import Host
 from felloe.net import apt, git
 from felloe.net.reach import reach_any
-from felloe.pipeline.needs import build_no_program, needs_of, resolve, runs_git
+from felloe.pipeline.needs import needs_of, resolve, runs_git
 from felloe.pipeline.plan import Plan, make_plan
 from felloe.pipeline.preflight import check_machine
 from felloe.recipe.model import Location
@@ -26,6 +26,7 @@ from felloe.targets import host_platform
 from felloe.tools.fetcher import Fetcher
 from felloe.tools.git import NO_GIT_FIX, is_git_cached
 from felloe.tools.needs import conda_probes
+from felloe.tools.unbuilt import Unbuilt
 
 _NETWORK_FIX = "Check the network and the proxy settings."
 
@@ -38,9 +39,9 @@ class Readiness:
         self._answers: dict[str, str] = {}
 
     def of(self, plan: Plan, checkout: Path | None) -> list[Check]:
-        checks, name = [], plan.builder.NAME
+        checks, name = [], plan.builder.stage.NAME
         try:
-            if choice := plan.builder.tool_choice(self._fetcher.pins):
+            if choice := plan.builder.stage.tool_choice(self._fetcher.pins):
                 checks.append(Check(name, f"{choice.version} from {choice.route} ({choice.reason})"))
         except UsageError as error:  # The tool that the flags asked for. The other checks are still of use.
             checks.append(_failed(name, f"{name}-unusable", error.message, error.fix))
@@ -125,10 +126,12 @@ def _missing_tool(plan: Plan, real: Fetcher) -> FelloeError | None:
     quiet, locked = Reporter(), real.pins.locked
     pins = Pins(real.cache, quiet, real.pins.path, offline=True, locked=locked, read_only=True)
     try:
-        resolved = resolve(plan, ("build", "test"), Fetcher(real.cache, quiet, pins), build_no_program)
-        downloads = resolved.plan.builder.known_downloads(pins) if real.offline or locked else ()
+        resolved = resolve(plan, ("build", "test"), Fetcher(real.cache, quiet, pins))
+        downloads = resolved.plan.builder.stage.known_downloads(pins) if real.offline or locked else ()
     except FelloeError as error:
         return error
+    except Unbuilt as unbuilt:
+        return MissingError(f"{unbuilt} has yet to be compiled.")
     # A tool that is given by its path has a hash, and no file in the cache.
     files = (
         pin for group in [*resolved.needs.pins.values(), downloads] for pin in group if pin.file or pin.urls

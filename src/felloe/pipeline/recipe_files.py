@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from felloe.pipeline.registry import STUBS
+from felloe.bazel.repositories import STUBS
 from felloe.recipe.loader import LoadedRecipe
 from felloe.system.files import copy_file, fingerprint
 

@@ -8,7 +8,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, TypeVar
 
-from felloe.builders.base import BuildProgram
 from felloe.errors import FelloeError
 from felloe.execution.logs import Heading
 from felloe.host.machine import Host
@@ -16,11 +15,9 @@ from felloe.pipeline.artifact import ArtifactFile
 from felloe.pipeline.build_number import numbered
 from felloe.pipeline.job import STEPS, Job, Options
 from felloe.pipeline.keys import Done, has_run_before
-from felloe.pipeline.needs import Resolved, build_no_program, needs_of, resolve
+from felloe.pipeline.needs import Resolved, resolve
 from felloe.pipeline.plan import Plan
 from felloe.pipeline.preflight import default_jobs, require_machine
-from felloe.pipeline.products import Product
-from felloe.pipeline.registry import uses_bazel
 from felloe.pipeline.steps import build, patch, publish, repair, verify
 from felloe.pipeline.steps.build import Prepared
 from felloe.pipeline.steps.fetch import fetch_sources
@@ -31,9 +28,11 @@ from felloe.store.lock_file import Pin
 from felloe.store.requests import ProgramRequest
 from felloe.system.files import remove
 from felloe.tools.fetcher import Fetcher
-from felloe.tools.needs import Use, package_files
+from felloe.tools.needs import Product, Role, Use
+from felloe.tools.unbuilt import Unbuilt
 
 Value = TypeVar("Value")
+Status = Literal["ran", "cached", "failed"]
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ class StepRecord:
     """How one step went."""
 
     name: str
-    status: Literal["ran", "cached", "failed"]
+    status: Status
     reason: str
     seconds: float
 
@@ -70,7 +69,7 @@ class CellRunner:
     """Runs one cell's steps in order, handing each the results of those before.
 
     A `variant` gets a folder of its own. `claimed` holds each file that this command has published, by
-    its name. `proven` is the cell's own file, once it has passed.
+    its name. `product` is the cell's own file, once it is as far as was asked.
     """
 
     def __init__(
@@ -81,20 +80,18 @@ class CellRunner:
         fetcher: Fetcher,
         *,
         variant: str = "",
-        build_program: BuildProgram = build_no_program,
         products: Sequence[Product] = (),
         claimed: dict[str, Claim] | None = None,
     ) -> None:
-        needs_of(plan)  # A tool that cannot be had is refused before any cell starts.
         cell = plan.cell
         identity = digest([cell.release.version, cell.parameters, cell.python, cell.platform])
         name = "-".join(filter(None, (plan.spec.name, identity[:10], variant)))
         self.plan, self.options = plan, options
-        heading = Heading(bazel=uses_bazel(plan.spec), own_compiler=bool(plan.builder.toolchains))
+        heading = Heading(bazel=bool(plan.builder.stage.NAME), own_compiler=bool(plan.builder.toolchains))
         self.job = Job.start(name, host, fetcher, options.jobs or default_jobs(plan, host), heading)
         self.steps: list[StepRecord] = []
-        self.proven: ArtifactFile | None = None
-        self._build_program, self._products = build_program, products
+        self.product: ArtifactFile | None = None
+        self._products = products
         self._build = digest([plan.spec.name, cell.release.version, dict(cell.parameters)])
         self._claimed = {} if claimed is None else claimed
 
@@ -114,17 +111,23 @@ class CellRunner:
 
     def step(self, name: str, work: Callable[[], Done[Value]]) -> Done[Value]:
         """Run a step, and report and record how it went."""
-        start, done = time.monotonic(), None
-        self.job.reporter.step_started(name)
+        start, reporter = time.monotonic(), self.job.reporter
+
+        def record(status: Status, reason: str = "") -> None:
+            self.steps.append(StepRecord(name, status, reason, round(time.monotonic() - start, 3)))
+            reporter.step_finished(name, status, self.steps[-1].seconds, reason)
+
+        reporter.step_started(name)
         try:
-            return (done := work())
-        finally:
-            seconds = round(time.monotonic() - start, 3)
-            record = StepRecord(name, "failed", "", seconds)
-            if done:
-                record = StepRecord(name, "ran" if done.ran else "cached", done.reason, seconds)
-            self.steps.append(record)
-            self.job.reporter.step_finished(name, record.status, seconds, record.reason)
+            done = work()
+        except Unbuilt as unbuilt:
+            reporter.step_finished(name, "waiting", 0, f"for {unbuilt}")
+            raise
+        except BaseException:
+            record("failed")
+            raise
+        record("ran" if done.ran else "cached", done.reason)
+        return done
 
     def unkeyed_step(self, name: str, work: Callable[[], Value]) -> Value:
         """Run a step that has no result of its own in the store. It `ran` if it added to the cache."""
@@ -147,7 +150,7 @@ class CellRunner:
         return self.step("patch", lambda: patch.patch(inputs, self.job)).value
 
     def resolve(self, *uses: Use) -> Resolved:
-        return resolve(self.plan, uses, self.job.fetcher, self._build_program, self._products)
+        return resolve(self.plan, uses, self.job.fetcher, self._products)
 
     def build(self, until: str = "") -> Artifact | None:
         """The published artifact; None if --until stopped the cell before that."""
@@ -166,7 +169,7 @@ class CellRunner:
         if "build" not in wanted:
             return None
         building = self.step("build", lambda: build.build(inputs, job, prepared))
-        built, mended = building.value.result, None
+        built, repair_result = building.value.result, None
         artifact = ArtifactFile(building.value.folder / built.file, built.sha256)
         if "repair" not in wanted:
             return None
@@ -175,23 +178,23 @@ class CellRunner:
                 "repair", lambda: repair.repair(repair.repair_inputs(resolved, building.value), job)
             ).value
             artifact = ArtifactFile(repaired.folder / repaired.result.file, repaired.result.sha256)
-            mended = repaired.result
+            repair_result = repaired.result
             if self.options.build_number:
                 artifact = numbered(artifact, self.options.build_number, job)
         if "verify" not in wanted:
+            self.product = artifact if until else None
             return None
         published = self.options.out / publish.published_name(self.plan, artifact)
         if (earlier := self._claimed.get(published.name)) and earlier.build == self._build:
-            artifact = (
-                earlier.file
-            )  # A pure or abi3 wheel serves several cells, and each proves the same bytes.
+            # A pure or abi3 wheel serves several cells, and each proves the same bytes.
+            artifact = earlier.file
         verified = self.verify(lambda: resolved, artifact, published, from_checkout=bool(self.options.source))
-        self.proven = artifact
+        self.product = artifact
         if self.plan.spec.product == "program":
             self._keep_program(artifact)
         if "publish" not in wanted:
             return None
-        results = publish.Results(resolved, sources, tree.result, built, mended, artifact, verified)
+        results = publish.Results(resolved, sources, tree.result, built, repair_result, artifact, verified)
         self.step("publish", lambda: self._publish(results, published))
         compiles = (built.compiled, built.compiled_remotely) if building.ran else ()
         return Artifact(published, artifact.sha256, verified.level, *compiles)
@@ -208,9 +211,7 @@ class CellRunner:
         tree = self.tree.folder if self.plan.spec.test.sources else None
 
         def work() -> Done[verify.Verified]:
-            inputs = verify.verify_inputs(
-                resolved(), artifact, tree, self.job.fetcher, from_checkout=from_checkout
-            )
+            inputs = verify.verify_inputs(resolved(), artifact, tree, self.job, from_checkout=from_checkout)
             try:
                 done = verify.verify(inputs, self.job)
             except FelloeError as error:
@@ -224,13 +225,13 @@ class CellRunner:
         resolved = self.resolve("build", "test")
         verify.tests_in_source(resolved.plan, self.tree.folder)  # Refuses a wrong pattern early.
         known = resolved.plan.builder.content_pins(self.job.fetcher.pins)
-        inputs = replace(build_inputs(resolved, self.tree, self.sources), unhashed_downloads=known)
+        inputs = replace(build_inputs(resolved, self.tree, self.sources, self.job), unhashed_downloads=known)
         if build.is_built(inputs, self.job):
             return resolved, inputs, None
         if not is_checked:
             self.check_machine()
         # Better to find a missing test package now than after the compile.
-        package_files(resolved.needs.pins.get("test-packages", ()), self.job.fetcher)
+        resolved.needs.wheels(Role.TEST_PACKAGES, self.job.fetcher)
         ready, gathered = build.prepare(inputs, self.job)
         return resolved, replace(inputs, unhashed_downloads=gathered.content_pins), (ready, gathered)
 

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Mapping, Sequence
 
 from felloe.host.machine import Host
+from felloe.pipeline.builder import uses_every_core
 from felloe.pipeline.graph import Node
 from felloe.pipeline.preflight import default_jobs
-from felloe.pipeline.registry import uses_every_core
 
 
 def to_start(

@@ -6,61 +6,74 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
+from felloe.diagnose.explain import explain_file
+from felloe.diagnose.matching import Cause
 from felloe.errors import FelloeError, from_os_error
+from felloe.execution.logs import CommandFailed
+from felloe.execution.workers import Workers
 from felloe.host.machine import Host
 from felloe.net.indexes import IndexOptions
 from felloe.pipeline.artifact import ArtifactFile
 from felloe.pipeline.graph import Graph, Node
 from felloe.pipeline.job import STEPS, Options
 from felloe.pipeline.needs import needs_of
-from felloe.pipeline.plan import Plan, make_plan
-from felloe.pipeline.products import Product, product_of
+from felloe.pipeline.plan import Plan
+from felloe.pipeline.prerequisites import Prerequisites
+from felloe.pipeline.products import product_of
 from felloe.pipeline.runner import Artifact, CellRunner, Claim, StepRecord
 from felloe.pipeline.schedule import other_pythons, to_start
-from felloe.recipe.cell import Cell
-from felloe.recipe.loader import LoadedRecipe
 from felloe.recipe.model import Purpose
+from felloe.store.lock_file import Pin
 from felloe.store.pins import Pins
 from felloe.system.report import Reporter
+from felloe.targets import host_platform
 from felloe.tools.fetcher import Fetcher
+from felloe.tools.needs import Product
+from felloe.tools.unbuilt import Unbuilt, Wanted
 
+Value = TypeVar("Value")
 Work = Callable[[CellRunner], Artifact | None]
 _EVERY_PURPOSE: tuple[Purpose, ...] = ("build", "link", "test")
 _FOR_ONE_PYTHON = re.compile(r"-cp\d+\w*-[^-]+\.whl$")
 
 
 @dataclass(frozen=True)
-class Ending:
-    """How the work on one cell ended. `proven` is its file in the cache, for the cells that need it."""
+class CellResult:
+    """How the work on one cell ended. `product` is its file in the cache, for the cells that need it."""
 
     steps: Sequence[StepRecord] = ()
     artifact: Artifact | None = None
     error: FelloeError | None = None
     log: Path | None = None
-    proven: ArtifactFile | None = None
+    product: ArtifactFile | None = None
+    causes: Sequence[Cause] = ()
+    # What it stopped for, to go on once that is built.
+    waits_for: Sequence[Wanted] = ()
 
     @property
-    def leads_other_pythons(self) -> bool:
-        """Whether it has just compiled what they share, into a wheel that serves none of them."""
-        has_built = any((it.name, it.status) == ("build", "ran") for it in self.steps)
-        return has_built and bool(self.proven and _FOR_ONE_PYTHON.search(self.proven.path.name))
+    def warmed_compile_cache(self) -> bool:
+        """Whether it has just compiled what other Pythons share, into a wheel that serves none of them."""
+        has_built = any((step.name, step.status) == ("build", "ran") for step in self.steps)
+        return has_built and bool(self.product and _FOR_ONE_PYTHON.search(self.product.path.name))
 
 
 @dataclass(frozen=True, kw_only=True)
-class Outcome(Ending):
+class Outcome(CellResult):
     """A cell, and how it ended."""
 
     node: Node
 
 
 @dataclass(frozen=True)
-class _Order:
-    """What is to be done for one cell. With `must_build`, it is built and proven whatever the work is."""
+class CellTask:
+    """What is to be done for one cell. It is built as far as `build_until`, whatever its work is."""
 
+    plan: Plan
     options: Options
     work: Work | None
-    must_build: bool
+    build_until: str
     products: Sequence[Product]
 
 
@@ -75,9 +88,11 @@ class Session:
     claimed: dict[str, Claim] = field(default_factory=dict)
 
     def build(self, graph: Graph) -> Iterator[Outcome]:
-        """Independent cells run side by side. A program that was not asked for stays in the cache."""
+        """Build the cells, independent ones side by side. Only a program that is asked for is published."""
         needs_products = STEPS.index(self.options.until) >= STEPS.index("provision")
-        works: dict[Node, Work] = {it: CellRunner.build for it in graph if it.is_asked or not it.is_program}
+        works: dict[Node, Work] = {
+            node: CellRunner.build for node in graph if node.is_asked or not node.is_program
+        }
         return self.run(graph, works, builds=_EVERY_PURPOSE if needs_products else (), side_by_side=True)
 
     def run(
@@ -87,132 +102,221 @@ class Session:
         *,
         builds: Collection[Purpose],
         side_by_side: bool = False,
+        for_requirements: Work | None = None,
     ) -> Iterator[Outcome]:
-        """Do each cell's work, and build the cells that another needs for one of the purposes in `builds`."""
+        """Do each cell's work, and build the cells that another needs for one of the purposes in `builds`.
+
+        `for_requirements` is the work for each build or test requirement that turns out to have no wheel.
+        """
         to_build = {other for node in graph for other, uses in node.edges.items() if uses & {*builds}}
         to_build |= {other for node in to_build for other in node.below()}
-        waiting = [node for node in graph if node in works or node in to_build]
-        for node in waiting:
+        nodes = [node for node in graph if node in works or node in to_build]
+        for node in nodes:
             needs_of(node.plan)  # A tool that cannot be had is refused before any cell starts.
-        total, ended, running = len(waiting), dict[Node, Ending](), dict[Node, int]()
-        followers: set[Node] = set()
+        run = _Run(self, nodes, dict(works), dict.fromkeys(to_build, "verify"), for_requirements)
+        return run.outcomes(side_by_side=side_by_side)
 
-        def order_for(node: Node, jobs: int | None) -> _Order:
-            options = replace(self.options, jobs=jobs, source=self.options.source if node.is_asked else None)
-            return _Order(options, works.get(node), node in to_build, self._products(node, ended))
-
-        with ExitStack() as stack:
-            workers = None
-            while waiting or running:
-                ready = [node for node in waiting if not node.edges.keys() & {*waiting, *running}]
-                starting = to_start(ready, running, self.host, self.options.jobs, followers)
-                if blocked := next(((it, error) for it in ready if (error := _blocker(it, ended))), None):
-                    node, ending = blocked[0], Ending(error=blocked[1])
-                elif not running and (len(starting) == 1 or not side_by_side):
-                    ending = self._carry_out((node := ready[0]).plan, order_for(node, self.options.jobs))
-                else:
-                    from felloe.execution.workers import Workers
-
-                    workers = workers or stack.enter_context(Workers[Node](self.fetcher.reporter))
-                    for node, jobs in starting.items():
-                        python = f" {node.plan.cell.python}" if node in followers else ""
-                        label = node.plan.spec.name + python
-                        workers.start(node, label, self._task(node, order_for(node, jobs)))
-                    running |= starting
-                    waiting = [node for node in waiting if node not in starting]
-                    node, result = workers.next_finished(len(ended), total)
-                    ending, claimed = (
-                        (Ending(error=result), {}) if isinstance(result, FelloeError) else result
-                    )
-                    self.claimed |= claimed
-                    del running[node]
-                ended[node], waiting = ending, [it for it in waiting if it is not node]
-                if ending.leads_other_pythons:
-                    followers.update(other_pythons(node, waiting))
-                yield Outcome(**vars(ending), node=node)
+    def supplied(self, work: Callable[[], Value]) -> Value:
+        """Do work that is no cell's, building whatever it turns out to need."""
+        while True:
+            try:
+                return work()
+            except Unbuilt as unbuilt:
+                run = _Run(self, [], {}, {})
+                needed = run.add_prerequisites(None, unbuilt.wanted)
+            list(run.outcomes(side_by_side=False))
+            for node in needed:
+                if error := run.ended[node].error:
+                    raise _failure_of(node, error, run.ended[node].log)
 
     def runner(self, plan: Plan, variant: str) -> CellRunner:
-        """A runner for the caller to take through the steps, once all that its cell needs is built."""
+        """Build all that a cell depends on, and return a runner for the caller to take through the steps."""
         graph = Graph(self.host)
-        node = graph.add(plan)
-        return self._runner(plan, self.options, self._products(node, self._build_for(graph, {})), variant)
-
-    def _build_for(self, graph: Graph, works: Mapping[Node, Work]) -> dict[Node, Ending]:
-        """Build on behalf of a cell, which then fails as these do."""
+        node, ended = graph.add(plan), dict[Node, CellResult]()
         inner = replace(self, options=Options(jobs=self.options.jobs, until="verify"))
-        ended: dict[Node, Ending] = {}
-        for outcome in inner.run(graph, works, builds=_EVERY_PURPOSE):
+        for outcome in inner.run(graph, {}, builds=_EVERY_PURPOSE):
             if outcome.error:
                 outcome.error.log = outcome.log
                 raise outcome.error
             ended[outcome.node] = outcome
-        return ended
+        products = _products(node, ended, self.fetcher)
+        return CellRunner(plan, self.options, self.host, self.fetcher, products=products, variant=variant)
 
-    def _build_program(self, name: str, pick: Callable[[Sequence[str]], str]) -> str:
-        """The edge that shows only as a cell runs: Bazel is compiled once no binary of it can be had."""
-        graph = Graph(self.host)
-        node = graph.add_program(name, pick)
-        self._build_for(graph, {node: CellRunner.build})
-        return node.plan.cell.release.version
-
-    def _products(self, node: Node, ended: Mapping[Node, Ending]) -> list[Product]:
-        return [
-            product_of(other.plan, purposes, ended.get(other, Ending()).proven, self.fetcher)
-            for other, purposes in node.supplies().items()
-        ]
-
-    def _runner(
-        self, plan: Plan, options: Options, products: Sequence[Product], variant: str = ""
-    ) -> CellRunner:
-        return CellRunner(
-            plan,
-            options,
-            self.host,
-            self.fetcher,
-            build_program=self._build_program,
-            products=products,
-            variant=variant,
-            claimed=self.claimed,
+    def run_cell(self, task: CellTask) -> CellResult:
+        host = replace(self.host, platform=task.plan.cell.host)
+        runner = CellRunner(
+            task.plan, task.options, host, self.fetcher, products=task.products, claimed=self.claimed
         )
-
-    def _carry_out(self, plan: Plan, order: _Order) -> Ending:
-        runner, artifact, failure = self._runner(plan, order.options, order.products), None, None
+        artifact, failure = None, None
         try:
             with runner.running():
-                artifact = order.work(runner) if order.work else None
-                if order.must_build and not runner.proven:
-                    runner.build(until="verify")
+                artifact = task.work(runner) if task.work else None
+                if task.build_until and not runner.product:
+                    runner.build(until=task.build_until)
+        except Unbuilt as unbuilt:
+            return CellResult(runner.steps, waits_for=unbuilt.wanted)
         except FelloeError as error:
             failure = error
         except OSError as error:
             failure = from_os_error(error)
         log = (failure and failure.log) or runner.job.log.path
-        return Ending(runner.steps, artifact, failure, log if log and log.exists() else None, runner.proven)
-
-    def _task(self, node: Node, order: _Order) -> Callable[[Reporter], object]:
-        plan, fetcher = node.plan, self.fetcher
-        order = replace(order, options=replace(order.options, builder=plan.options))
-        state = (self.host, fetcher.pins.reporting_to(Reporter()), fetcher.index_options, self.claimed)
-        return partial(_in_worker, plan.loaded, plan.cell, order, *state)
+        log = log if log and log.exists() else None
+        causes = explain_file(log) if log and isinstance(failure, CommandFailed) else []
+        return CellResult(runner.steps, artifact, failure, log, runner.product, causes)
 
 
-def _in_worker(
-    loaded: LoadedRecipe,
-    cell: Cell,
-    order: _Order,
+class _Run:
+    """The cells of one run of a session: those that wait, those that run and those that have ended."""
+
+    def __init__(
+        self,
+        session: Session,
+        nodes: list[Node],
+        works: dict[Node, Work],
+        build_until: dict[Node, str],
+        for_requirements: Work | None = None,
+    ) -> None:
+        self._session, self._works, self._build_until = session, works, build_until
+        self._for_requirements = for_requirements
+        self._waiting, self._listed = nodes, set(nodes)
+        self._running: dict[Node, int] = {}
+        self.ended: dict[Node, CellResult] = {}
+        self._prerequisites = Prerequisites(session.host, session.fetcher)
+        self._earlier_steps: dict[Node, list[StepRecord]] = {}
+        # Those that have little to compile, since another Python of theirs has been built.
+        self._followers: set[Node] = set()
+
+    def outcomes(self, *, side_by_side: bool) -> Iterator[Outcome]:
+        """Yield each listed cell as it ends. A prerequisite's failure is that of the cells that need it."""
+        with ExitStack() as stack:
+            workers = stack.enter_context(Workers[Node](self._session.fetcher.reporter))
+            while self._waiting or self._running:
+                node, result = self._next_result(workers if side_by_side else None)
+                try:
+                    self.add_prerequisites(node, result.waits_for)
+                except FelloeError as error:
+                    result = CellResult(result.steps, error=error)
+                if result.waits_for:
+                    self._earlier_steps.setdefault(node, []).extend(result.steps)
+                    self._waiting.insert(0, node)
+                    continue
+                result = self._end(node, result)
+                if node in self._listed:
+                    yield Outcome(**vars(result), node=node)
+
+    def add_prerequisites(self, node: Node | None, wanted: Sequence[Wanted]) -> list[Node]:
+        """Add the cells that a cell, or other work, has stopped for."""
+        needed = []
+        for item in wanted:
+            prerequisite, new = self._prerequisites.add(item, node)
+            needed.append(prerequisite)
+            self._waiting[:0] = new
+            for other in new:
+                if self._for_requirements and not other.is_program:
+                    self._works[other] = self._for_requirements
+                # `lock --host` only pins for another machine. A requirement is tried by its use, not alone.
+                if other.plan.cell.host == host_platform() or not self._for_requirements:
+                    is_requirement = other is prerequisite and not other.is_program
+                    self._build_until[other] = "repair" if is_requirement else "verify"
+        return needed
+
+    def _next_result(self, workers: Workers[Node] | None) -> tuple[Node, CellResult]:
+        session, pending = self._session, {*self._waiting, *self._running}
+        ready = [node for node in self._waiting if pending.isdisjoint([*node.edges, *node.prerequisites])]
+        for node in ready:
+            if blocked := self._blocked(node):
+                self._waiting.remove(node)
+                return node, blocked
+        starting = to_start(ready, self._running, session.host, session.options.jobs, self._followers)
+        if not workers or (not self._running and len(starting) == 1):
+            self._waiting.remove(ready[0])
+            return ready[0], session.run_cell(self._task(ready[0], session.options.jobs))
+        for node, jobs in starting.items():
+            label = node.plan.spec.name + (f" {node.plan.cell.python}" if node in self._followers else "")
+            workers.start(node, label, self._in_worker(self._task(node, jobs)))
+            self._waiting.remove(node)
+        self._running |= starting
+        node, answer = workers.next_finished(len(self.ended), len(self.ended) + len(pending))
+        del self._running[node]
+        if isinstance(answer, FelloeError):
+            return node, CellResult(error=answer)
+        result, claimed = answer
+        session.claimed |= claimed
+        return node, result
+
+    def _blocked(self, node: Node) -> CellResult | None:
+        for other in node.edges:
+            if other in self.ended and self.ended[other].error:
+                message = f"It needs {other.plan.title}, which failed."
+                return CellResult(error=FelloeError(message, "Fix that one first."))
+        for other in node.prerequisites:
+            failed = self.ended[other]
+            if failed.error:
+                error, step = (
+                    _failure_of(other, failed.error, failed.log),
+                    StepRecord("provision", "failed", "", 0),
+                )
+                return CellResult([step], error=error, log=failed.log, causes=failed.causes)
+        return None
+
+    def _end(self, node: Node, result: CellResult) -> CellResult:
+        # A step that ran before the cell had to wait is found in the cache afterwards.
+        earlier = {step.name: step for step in reversed(self._earlier_steps.get(node, ()))}
+        steps = {**dict(reversed(earlier.items())), **{step.name: step for step in result.steps}}
+        steps |= {
+            name: earlier[name] for name, step in steps.items() if name in earlier and step.status == "cached"
+        }
+        self.ended[node] = result = replace(result, steps=list(steps.values()))
+        if not result.error:
+            self._prerequisites.record(node, result.product)
+        if result.warmed_compile_cache:
+            self._followers.update(other_pythons(node, self._waiting))
+        return result
+
+    def _task(self, node: Node, jobs: int | None) -> CellTask:
+        options = self._session.options
+        if node not in self._listed:
+            options = Options()
+        return CellTask(
+            node.plan,
+            replace(options, jobs=jobs, source=options.source if node.is_asked else None),
+            self._works.get(node),
+            self._build_until.get(node, ""),
+            _products(node, self.ended, self._session.fetcher),
+        )
+
+    def _in_worker(self, task: CellTask) -> Callable[[Reporter], object]:
+        session, fetcher = self._session, self._session.fetcher
+        pins = fetcher.pins.reporting_to(Reporter())
+        return partial(
+            _run_in_worker, task, session.host, pins, fetcher.index_options, fetcher.built, session.claimed
+        )
+
+
+def _run_in_worker(
+    task: CellTask,
     host: Host,
     pins: Pins,
     indexes: IndexOptions,
+    built: dict[Wanted, Pin | None],
     claimed: dict[str, Claim],
     reporter: Reporter,
-) -> tuple[Ending, dict[str, Claim]]:
+) -> tuple[CellResult, dict[str, Claim]]:
     fetcher = Fetcher(pins.cache, reporter, pins.reporting_to(reporter), indexes)
-    session = Session(order.options, host, fetcher, claimed)
-    return session._carry_out(make_plan(loaded, cell, order.options.builder), order), claimed
+    fetcher.built = built
+    return Session(task.options, host, fetcher, claimed).run_cell(task), claimed
 
 
-def _blocker(node: Node, ended: Mapping[Node, Ending]) -> FelloeError | None:
-    for other in node.edges:
-        if other in ended and ended[other].error:
-            return FelloeError(f"It needs {other.plan.title}, which failed.", "Mend that one first.")
-    return None
+def _products(node: Node, ended: Mapping[Node, CellResult], fetcher: Fetcher) -> list[Product]:
+    return [
+        product_of(other.plan, purposes, ended.get(other, CellResult()).product, fetcher)
+        for other, purposes in node.supplies().items()
+    ]
+
+
+def _failure_of(prerequisite: Node, error: FelloeError, log: Path | None) -> FelloeError:
+    """Return a prerequisite's error as that of whatever needs it, with the same exit code and output."""
+    own = type(error).__new__(type(error), *error.args)
+    vars(own).update(vars(error), log=log)
+    own.message = f"It needs {prerequisite.plan.title}, which failed: {error.message}"
+    return own

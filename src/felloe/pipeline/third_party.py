@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from felloe.builders.base import Builder
 from felloe.builders.workspace import Workspace
+from felloe.pipeline.builder import Builder
 from felloe.pipeline.manifest import ThirdParty
 from felloe.sources.locations import Source
 from felloe.system.files import write_atomically
@@ -60,7 +60,7 @@ def _linked(
 ) -> Iterator["Origin"]:
     from felloe.wheels.repair.origins import Origin, licence_files
 
-    for name, folder in sorted(builder.linked_sources(workspace).items()):
+    for name, folder in sorted(builder.stage.linked_sources(workspace).items()):
         source = sources.get(f"@{name}")
         texts = licence_files(folder)
         if not texts and source and source.location and source.location.subdir:

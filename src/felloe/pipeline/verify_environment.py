@@ -10,11 +10,13 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from felloe.errors import FelloeError
+from felloe.execution.executor import Executor
+from felloe.execution.policy import Policy
 from felloe.pipeline.job import Job
 from felloe.recipe.cell import BuildTarget
 from felloe.system.files import walk_files, write_script
-from felloe.tools import pythons
-from felloe.tools.needs import PinnedNeeds, package_files
+from felloe.tools import pythons, uv
+from felloe.tools.needs import PinnedNeeds, Role
 from felloe.tools.pythons import PythonTarget
 
 _MODULE = re.compile(r"(?:[^/]+\.data/(?:pure|plat)lib/)?(.+?)(?:/__init__)?(?:\.pyc?|(?:\.[\w-]+)?\.so)")
@@ -24,26 +26,29 @@ _NAMESPACE = re.compile(rb"\A\s*\Z|extend_path|declare_namespace")
 
 
 def create_test_environment(
-    wheel: Path | None, needs: PinnedNeeds, target: BuildTarget, env: Mapping[str, str], job: Job
+    wheel: Path | None,
+    needs: PinnedNeeds,
+    target: BuildTarget,
+    env: Mapping[str, str],
+    policy: Policy,
+    job: Job,
 ) -> Path:
-    """Install the test packages and then the wheel. Returns its site-packages."""
-    from felloe.tools import uv
-
-    project = canonicalize_name(wheel.name.partition("-")[0]) if wheel else ""
-    pins = [pin for pin in needs.pins.get("test-packages", ()) if canonicalize_name(pin.name) != project]
-    files = package_files(pins, job.fetcher)
+    """Install the test packages and the wheel, and return the site-packages folder."""
+    own = {wheel.name: wheel} if wheel else {}
+    projects = set(map(_project_of, own))
+    packages = needs.wheels(Role.TEST_PACKAGES, job.fetcher)
+    others = {name: file for name, file in packages.items() if _project_of(name) not in projects}
     # A tag may be later than the emulator's glibc for libstdc++'s sake alone, so its loader is the judge.
-    foreign = PythonTarget(target.python, target.platform, (2, 40))
+    foreign = PythonTarget(target.python, target.platform, (2, 40)) if target.cross else None
     job.reporter.progress(0, 0, "installing into a new environment")
-    base = needs.folder("python", job.fetcher) / "bin" / "python"
+    base = needs.folder(Role.PYTHON, job.fetcher) / "bin" / "python"
     python = uv.create_environment(job.work / "env", base, env, job.log)
     site = next(job.work.glob("env/lib/python*/site-packages"))
-    own = {wheel.name: wheel} if wheel else {}
-    # An sdist among the test packages may import the project as it builds, and could overwrite it.
-    for group in (files | own, own) if any(not name.endswith(".whl") for name in files) else (files, own):
-        uv.install(group, python, env, job.log, foreign if target.cross else None)
+    executor = Executor(job.log, policy.reading(*sorted(job.fetcher.tools)))
+    for wheels in (others, own):  # The wheel last, so that no other's file takes the place of one of its own.
+        uv.install(wheels, python, executor, env, job.fetcher.cache, foreign)
     if target.cross:
-        _emulate(python, needs.folder("emulated-python", job.fetcher), target, job.work / "runtime")
+        _emulate(python, needs.folder(Role.EMULATED_PYTHON, job.fetcher), target, job.work / "runtime")
     return site
 
 
@@ -67,13 +72,17 @@ class InstalledWheel:
         from felloe.wheels.zip.archive import Archive
 
         with Archive(self._wheel) as archive:
-            native = {it.member for it in read_binaries(archive) if it.has_init_function and not it.is_sample}
+            native = {
+                binary.member
+                for binary in read_binaries(archive)
+                if binary.has_init_function and not binary.is_sample
+            }
         modules = {
             module.replace("/", ".")
             for name, module in self._members.items()
             if name in native or ("/" not in module and not name.endswith(".so"))
         }
-        names = sorted(it for it in modules if all(map(str.isidentifier, it.split("."))))
+        names = sorted(name for name in modules if all(map(str.isidentifier, name.split("."))))
         return "python", "-c", f"for name in {names!a}: __import__(name)"
 
     def require_alone(self) -> None:
@@ -93,7 +102,9 @@ class InstalledWheel:
         present = _modules_among(name for name, _ in walk_files(folder))
         tops = {module for module in present.values() if "/" not in module}
         modules = set(self._members.values())
-        if hidden := [it for it in tops & modules if any(own.partition("/")[0] == it for own in self._own)]:
+        if hidden := [
+            top for top in tops & modules if any(own.partition("/")[0] == top for own in self._own)
+        ]:
             raise FelloeError(
                 f"The tests' own files hold a copy of {min(hidden)}, which would hide the wheel's.",
                 "Name only the tests in test.files and test.sources.",
@@ -111,6 +122,10 @@ class InstalledWheel:
                         f"After the tests, the installed {name} is not the wheel's.",
                         "The tests must not install the project, nor change its files.",
                     )
+
+
+def _project_of(wheel_name: str) -> str:
+    return canonicalize_name(wheel_name.partition("-")[0])
 
 
 def _modules_among(names: Iterable[str]) -> dict[str, str]:

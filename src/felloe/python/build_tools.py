@@ -10,9 +10,8 @@ from felloe.store.requests import CondaRequest
 from felloe.targets import Target
 from felloe.tools.fetcher import Fetcher
 from felloe.tools.libraries import is_offered
-from felloe.tools.needs import CondaPackages, Need, Pinned
+from felloe.tools.needs import CondaPackages, Need, Pinned, Role
 
-_NAME = "build-tools"
 _PROGRAMS = ("ccache", "make", "pkgconf")
 
 
@@ -20,7 +19,7 @@ _PROGRAMS = ("ccache", "make", "pkgconf")
 class _OfferedPackages(CondaPackages):
     """Those of the specs that the channel has. A mirror may hold only a part of conda-forge."""
 
-    def pin(self, fetcher: Fetcher, earlier: Mapping[str, Pinned]) -> Pinned:
+    def pin(self, fetcher: Fetcher, earlier: Mapping[Role, Pinned]) -> Pinned:
         def resolve() -> list[Pin]:
             from felloe.tools import conda
 
@@ -33,11 +32,11 @@ class _OfferedPackages(CondaPackages):
 
 
 def build_tools_need(host: Target) -> Need:
-    return _OfferedPackages(name=_NAME, specs=_PROGRAMS, platform=host)
+    return _OfferedPackages(name=Role.BUILD_TOOLS, specs=_PROGRAMS, platform=host)
 
 
 def build_tools(workspace: Workspace) -> dict[str, Path]:
     """Those that were supplied, by name."""
     needs = workspace.needs
-    names = (pin.name for pin in needs.pins.get(_NAME, ()) if pin.name in _PROGRAMS)
-    return {name: needs.folder(_NAME, workspace.fetcher) / "bin" / name for name in names}
+    names = (pin.name for pin in needs.pins.get(Role.BUILD_TOOLS, ()) if pin.name in _PROGRAMS)
+    return {name: needs.folder(Role.BUILD_TOOLS, workspace.fetcher) / "bin" / name for name in names}

@@ -13,12 +13,18 @@ class Ccache:
     """Its settings and its log for one workspace."""
 
     workspace: Workspace
+    project: str
+
+    @property
+    def folder(self) -> Path:
+        """Each project has its own, so that none can plant objects for another."""
+        return self.workspace.fetcher.cache.area("ccache") / f"objects-{digest(self.project)[:10]}"
 
     def command(self, program: Path, toolchain: Toolchain) -> list[str]:
         workspace, commands = self.workspace, toolchain.commands()
         pins = [workspace.needs.pins[need.name] for need in toolchain.needs()]
         settings = {
-            "cache_dir": workspace.fetcher.cache.area("ccache") / "objects",
+            "cache_dir": self.folder,
             "temporary_dir": workspace.folder / "tmp",
             # Each cell has a folder of its own, which must not be part of an object's hash.
             "base_dir": workspace.folder,

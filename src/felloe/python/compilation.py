@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from felloe.builders.workspace import Workspace
@@ -18,7 +18,7 @@ from felloe.system.files import write_script
 from felloe.toolchains.base import Toolchain
 from felloe.toolchains.drivers import Drivers
 from felloe.tools.libraries import pkg_config_folders
-from felloe.tools.needs import Need
+from felloe.tools.needs import Need, Role
 
 _CONFIG_PROGRAM = re.compile(r".+[-_]config(\.\w+)?")
 # What would bring this machine's compiler or libraries into a build, or keep a backend from asking for a pin.
@@ -34,9 +34,10 @@ class Compilation:
 
     toolchain: Toolchain
     target: BuildTarget
-    minimum_macos: str
+    deployment_target: str
     keep_debug: bool
     programs: tuple[str, ...]
+    project: str = field(compare=False)
 
     def needs(self) -> list[Need]:
         return [build_tools_need(self.target.host)]
@@ -63,7 +64,9 @@ class Compilation:
             self.toolchain,
             workspace.base_python,
             libraries=libraries,
-            ccache=Ccache(workspace).command(tools["ccache"], self.toolchain) if "ccache" in tools else (),
+            ccache=self.ccache(workspace).command(tools["ccache"], self.toolchain)
+            if "ccache" in tools
+            else (),
             last_flags=flags if self.keep_debug else [*flags, "-g0"],
         )
         for name, program in {"make": "make", "gmake": "make", "pkg-config": "pkgconf"}.items():
@@ -75,13 +78,9 @@ class Compilation:
         sysroot = self.toolchain.sysroot(drivers.root)
         (drivers.root / "toolchain.cmake").write_text(cmake_file(drivers, target, sysroot, libraries))
         (drivers.root / "meson.ini").write_text(meson_file(drivers, target, workspace.python))
-        system = {
-            "name": "Darwin" if target.platform.os == "macos" else "Linux",
-            "machine": target.platform.arch,
-            "macos": self.minimum_macos,
-        }
+        variables = drivers.variables() | target_variables(target)
         configure_python(
-            workspace, drivers.variables() | target_variables(target), system if target.cross else {}
+            workspace, variables, target.platform if target.cross else None, self.deployment_target
         )
 
     def settings_for(self, backend: str, workspace: Workspace) -> dict[str, list[str]]:
@@ -92,14 +91,15 @@ class Compilation:
             return {"setup-args": cross, "compile-args": [f"-j{workspace.jobs}"], "build-dir": [folder]}
         return {}
 
-    @staticmethod
-    def compiled(workspace: Workspace) -> int:
-        return len(workspace.drivers.noted("compiled")) - Ccache(workspace).hits()
+    def ccache(self, workspace: Workspace) -> Ccache:
+        return Ccache(workspace, self.project)
+
+    def compiled(self, workspace: Workspace) -> int:
+        return len(workspace.drivers.noted("compiled")) - self.ccache(workspace).hits()
 
 
 def _libraries(workspace: Workspace) -> Path | None:
-    needs = workspace.needs
-    return needs.folder("libraries", workspace.fetcher) if "libraries" in needs.needs else None
+    return workspace.needs.optional_folder(Role.LIBRARIES, workspace.fetcher)
 
 
 def _link_config_programs(libraries: Path, drivers: Drivers, target: BuildTarget) -> None:

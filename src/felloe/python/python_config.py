@@ -4,20 +4,25 @@ from collections.abc import Mapping
 
 from felloe.builders.workspace import Workspace
 from felloe.recipe.cell import BuildTarget
+from felloe.targets import Target
 from felloe.tools import pythons
 from felloe.tools.scripts import script_text
 
 
 def configure_python(
-    workspace: Workspace, variables: Mapping[str, str] = {}, system: Mapping[str, str] = {}
+    workspace: Workspace,
+    variables: Mapping[str, str] = {},
+    seen_as: Target | None = None,
+    deployment_target: str = "",
 ) -> None:
-    """It gives the target's headers and these sysconfig variables. The project's scripts see `system`."""
+    """Make it give the target's headers and these variables. The project's scripts see `seen_as`."""
     site = next(workspace.folder.glob("env/lib/python*/site-packages"))
     text = script_text(
         "target_python",
         include=str(workspace.python_include),
         variables=dict(variables),
-        system=dict(system),
+        sys_platform=seen_as.sys_platform if seen_as else "",
+        answers=seen_as.python_answers(deployment_target) if seen_as else {},
         project=[str(workspace.tree), str(workspace.folder / "stage")],
     )
     (site / "_felloe_target.py").write_text(text)
@@ -27,12 +32,11 @@ def configure_python(
 def target_variables(target: BuildTarget) -> dict[str, str]:
     """In place of conda's own, which name its compiler and the folders of Python's dependencies."""
     suffix, platform = pythons.extension_suffix(target.python, target.platform), target.platform
-    is_mac = platform.os == "macos"
     return {
         "CFLAGS": "-O2 -DNDEBUG -fno-strict-overflow",
         **dict.fromkeys(("CPPFLAGS", "LDFLAGS", "LIBPC"), ""),
         "EXT_SUFFIX": suffix,
         "SOABI": suffix.split(".")[1],
-        "MULTIARCH": "darwin" if is_mac else f"{platform.arch}-linux-gnu",
-        "HOST_GNU_TYPE": f"{platform.gnu_arch}-{'apple-darwin' if is_mac else 'conda-linux-gnu'}",
+        "MULTIARCH": platform.multiarch,
+        "HOST_GNU_TYPE": platform.gnu_triple,
     }

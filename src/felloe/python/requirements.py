@@ -16,8 +16,9 @@ from felloe.store.cache import Cache
 from felloe.store.pins import Pins
 from felloe.system.files import write_atomically
 from felloe.tools.fetcher import Fetcher
-from felloe.tools.needs import Pinned, package_files
-from felloe.tools.pythons import native_target
+from felloe.tools.needs import Pinned
+from felloe.tools.pythons import PythonTarget, native_target
+from felloe.tools.unbuilt import Unbuilt
 
 NEED_RUST = ("maturin", "setuptools-rust")
 
@@ -50,20 +51,12 @@ class FurtherRequirements:
         return sorted(unmet)
 
     def install(self, lines: Sequence[str], installed: Pinned, workspace: Workspace) -> tuple[Round, Pinned]:
-        from felloe.tools import uv
-
         wanted = {canonicalize_name(Requirement(line).name) for line in lines}
         asked = Round(
             tuple(lines), tuple(sorted({canonicalize_name(pin.name) for pin in installed} - wanted))
         )
         pins = self._pin(asked, workspace.fetcher)
-        # Without the variables of a cross build, since these packages run here.
-        env = {
-            "PATH": workspace.env["PATH"],
-            "HOME": workspace.env["HOME"],
-            "TMPDIR": workspace.env["TMPDIR"],
-        }
-        uv.install(package_files(pins, workspace.fetcher), workspace.python, env, workspace.log)
+        workspace.install(workspace.fetcher.wheels(pins, self._here))
         return asked, pins
 
     def remember(self, rounds: Sequence[Round], cache: Cache) -> None:
@@ -72,14 +65,17 @@ class FurtherRequirements:
     def recall(self, pins: Pins) -> Pinned:
         """The pins of the last answer. If that is out of date, no build has the key that they give."""
         fetcher = Fetcher(pins.cache, pins.reporter, pins)
-        with suppress(OSError, ValueError, FelloeError):
+        with suppress(OSError, ValueError, FelloeError, Unbuilt):
             rounds = msgspec.json.decode(self._memory(pins.cache).read_bytes(), type=list[Round])
             return tuple(pin for asked in rounds for pin in self._pin(asked, fetcher))
         return ()
 
+    @property
+    def _here(self) -> PythonTarget:
+        return native_target(self.target.python, self.target.host)
+
     def _pin(self, asked: Round, fetcher: Fetcher) -> Pinned:
-        here = native_target(self.target.python, self.target.host)
-        return fetcher.package_pins(asked.lines, here, without=" ".join(asked.installed))
+        return fetcher.package_pins(asked.lines, self._here, without=" ".join(asked.installed))
 
     def _memory(self, cache: Cache) -> Path:
         return cache.area("history") / f"{self.name}-requirements.json"

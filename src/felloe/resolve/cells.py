@@ -14,9 +14,9 @@ from felloe.pipeline.needs import needs_of
 from felloe.pipeline.plan import Plan, make_plan
 from felloe.recipe.loader import LoadedRecipe, load_recipe
 from felloe.recipe.matrix import Request, expand
-from felloe.resolve.compiler import Package
 from felloe.resolve.resolution import MissingWheel, Resolution, cached_file
 from felloe.tools.fetcher import Fetcher
+from felloe.tools.uv_resolver import Package
 from felloe.wheels.requirements import name_of
 
 

@@ -10,6 +10,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from felloe.errors import FelloeError
+from felloe.execution.executor import Executor
 from felloe.execution.logs import CommandFailed, Log
 from felloe.host.machine import Host
 from felloe.net.addresses import without_login
@@ -22,7 +23,7 @@ from felloe.system.files import write_atomically
 from felloe.system.redact import mask_address
 from felloe.tools import uv
 from felloe.tools.fetcher import Fetcher
-from felloe.tools.needs import CondaPackages
+from felloe.tools.needs import CondaPackages, Role
 from felloe.tools.pythons import python_spec
 from felloe.wheels.metadata import read_metadata
 from felloe.wheels.zip.archive import Archive
@@ -42,7 +43,7 @@ class Installed:
 
 def python_need(resolution: Resolution, host: Host) -> CondaPackages:
     return CondaPackages(
-        name="python", specs=(python_spec(resolution.target.python),), platform=host.platform
+        name=Role.PYTHON, specs=(python_spec(resolution.target.python),), platform=host.platform
     )
 
 
@@ -78,12 +79,19 @@ def install_set(
         files = _published_wheels(resolution, fetcher) | {it.path.name: it.path for it in built.values()}
         with fetcher.cache.scratch("install") as scratch:
             job = Job.start(scratch.name, host, fetcher, 1)
-            env = {**job.environment(), "MACOSX_DEPLOYMENT_TARGET": target.system}
+            env = {**job.environment(), **target.platform.uv_variables(target.oldest)}
             base = need.install(pins, fetcher) / "bin" / "python"
             fetcher.reporter.progress(0, 0, "installing into a new environment")
             python = uv.create_environment(scratch / "env", base, env, Log())
             try:
-                uv.install(files, python, env, Log(), target if target.platform != host.platform else None)
+                uv.install(
+                    files,
+                    python,
+                    Executor(),
+                    env,
+                    fetcher.cache,
+                    target if target.platform != host.platform else None,
+                )
             except CommandFailed as failure:
                 raise FelloeError("\n".join(["The set does not install:", *failure.tail[-8:]])) from None
 

@@ -3,52 +3,60 @@
 import ast
 import re
 import tomllib
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from felloe.drafting.survey import survey_project
-from felloe.execution.executor import Executor
-from felloe.execution.logs import CommandFailed
-from felloe.host.machine import detect_host
+from felloe.host.machine import Host
 from felloe.net.errors import Unreachable
 from felloe.net.pypi import IndexFile
-from felloe.pipeline.job import Job
+from felloe.pipeline.sdist_metadata import BackendFailed, backend_metadata, may_run_backends
 from felloe.system.archives import unpack
 from felloe.system.syntax import Script, text_in
-from felloe.tools import uv
 from felloe.tools.fetcher import Fetcher
-from felloe.tools.needs import package_files
-from felloe.tools.no_network import NoNetwork
-from felloe.tools.pythons import native_target, python_spec
 from felloe.versions import version_order
 from felloe.wheels.metadata import Headers, read_metadata
 from felloe.wheels.zip.archive import Archive
 
-_HOOK_SECONDS = 300
+
+class _NotAsked(Exception):
+    """Keeps an answer that no backend gave out of the store."""
+
+    def __init__(self, recorded: list[str]) -> None:
+        self.recorded = recorded
 
 
-def sdist_requirements(sdist: IndexFile, python: str, fetcher: Fetcher) -> list[str]:
+def sdist_requirements(sdist: IndexFile, python: str, host: Host, fetcher: Fetcher) -> list[str]:
     sha256 = sdist.sha256 or fetcher.downloads.fetch(sdist.name, "", [sdist.url], fetcher.index.download).name
 
     def make(_: Path) -> dict[str, object]:
         archive = fetcher.downloads.fetch(sdist.name, sha256, [sdist.url], fetcher.index.download)
-        with fetcher.cache.scratch("metadata") as scratch:
+        with fetcher.cache.scratch("sdist") as scratch:
             unpack(archive, tree := scratch / "tree", sdist.name)
             if (static := static_requirements(tree)) is not None:
                 return {"requires": static}
+            if not may_run_backends(host, fetcher):
+                raise _NotAsked(_recorded(tree))
             fetcher.reporter.note(
                 f"{sdist.name} has no static metadata, so its build backend is run, without a network."
             )
-            job = Job.start(scratch.name, detect_host(), fetcher, 1)
-            if (answer := _from_backend(tree, python, job)) is not None:
-                return {"requires": answer}
-            return {"requires": _recorded(tree), "log": str(job.log.path)}
+            try:
+                metadata = backend_metadata(tree, python, host, fetcher)
+            except BackendFailed as failure:
+                return {"requires": _recorded(tree), "log": str(failure.log)}
+            return {"requires": _valid(Headers.parse(metadata).all("Requires-Dist"))}
 
-    found = fetcher.store.ensure("metadata", [sha256, python], make)
+    try:
+        found = fetcher.store.ensure("metadata", [sha256, python, host.sandboxed], make)
+    except _NotAsked as unasked:
+        fetcher.reporter.warn(
+            f"This machine has no sandbox, so the backend of {sdist.name} is not asked what it requires. "
+            f"What the archive records is taken: {', '.join(unasked.recorded) or 'nothing'}.",
+            "If you trust the package, --no-sandbox asks it.",
+        )
+        return unasked.recorded
     if "log" in found.data:
         recorded = ", ".join(found.data["requires"]) or "nothing"
         fetcher.reporter.warn(
@@ -145,39 +153,3 @@ def _valid(lines: Sequence[str]) -> list[str]:
         with suppress(InvalidRequirement):
             found.append(str(Requirement(line)))
     return found
-
-
-def _from_backend(tree: Path, python: str, job: Job) -> list[str] | None:
-    """None if it fails, as one does that looks for a library."""
-    import build as frontend
-
-    fetcher = job.fetcher
-    env, target = job.environment(job.work / "env" / "bin"), native_target(python, job.host.platform)
-    base = fetcher.conda_install("python", fetcher.conda_pins([python_spec(python)])) / "bin" / "python"
-    own_python = uv.create_environment(job.work / "env", base, env, job.log)
-
-    no_network = NoNetwork(job.work / "no-network")
-    no_network.write(base)
-
-    def install(requirements: Sequence[str]) -> None:
-        uv.install(
-            package_files(fetcher.package_pins(requirements, target), fetcher), own_python, env, job.log
-        )
-
-    def runner(
-        cmd: Sequence[str], cwd: str | None = None, extra_environ: Mapping[str, str] | None = None
-    ) -> None:
-        words, variables = [str(no_network.launcher), *cmd], {**env, **(extra_environ or {})}
-        Executor(job.log).run(words, env=variables, cwd=tree, timeout=_HOOK_SECONDS)
-
-    try:
-        with warnings.catch_warnings(action="ignore"):  # The backend's own, which the frontend repeats.
-            builder = frontend.ProjectBuilder(tree, str(own_python), runner)
-            install(requirements := survey_project(tree).build_requires)
-            if more := builder.get_requires_for_build("wheel"):
-                install([*requirements, *more])
-            folder = Path(builder.metadata_path(job.work / "metadata"))
-    except (frontend.BuildException, frontend.BuildBackendException, CommandFailed) as error:
-        job.log.write(str(error))
-        return None
-    return _valid(Headers.parse((folder / "METADATA").read_bytes()).all("Requires-Dist"))

@@ -7,7 +7,6 @@ from functools import cached_property
 from pathlib import Path
 
 from felloe.net.pypi import IndexFile
-from felloe.resolve.compiler import Package
 from felloe.resolve.requirements import RequirementSet
 from felloe.resolve.resolver import Resolver
 from felloe.resolve.routes import Route, Routes
@@ -18,6 +17,7 @@ from felloe.system.report import listed
 from felloe.targets import Target, host_platform
 from felloe.tools.fetcher import Fetcher
 from felloe.tools.pythons import PythonTarget
+from felloe.tools.uv_resolver import Package
 
 # What a release is pinned to that has no file for the target.
 _NO_FILE = hashlib.sha256(b"").hexdigest()

@@ -18,7 +18,6 @@ from felloe.errors import FelloeError, UsageError
 from felloe.net.addresses import without_login
 from felloe.net.downloads import HashMismatch
 from felloe.net.pypi import IndexFile
-from felloe.resolve.compiler import Compiler, NeedsMetadata, Package, Question, Release, Unsatisfiable
 from felloe.resolve.requirements import ParsedRequirement, RequirementSet
 from felloe.resolve.routes import Routes, built_requirements
 from felloe.store.entries import digest
@@ -26,6 +25,7 @@ from felloe.system.files import write_atomically
 from felloe.system.redact import redact
 from felloe.tools.fetcher import Fetcher
 from felloe.tools.pythons import PythonTarget
+from felloe.tools.uv_resolver import NeedsMetadata, Package, Release, ResolveRequest, Unsatisfiable
 from felloe.versions import python_number
 
 _MOST_ROUNDS = 500
@@ -42,7 +42,7 @@ class Resolver:
         self, wanted: RequirementSet, target: PythonTarget, routes: Routes, fetcher: Fetcher
     ) -> None:
         self._wanted, self._target, self._routes, self._fetcher = wanted, target, routes, fetcher
-        self._compiler, self._lines = Compiler(target, fetcher), wanted.lines_for(target)
+        self._uv, self._lines = fetcher.resolver(target), wanted.lines_for(target)
         self._asked = {line.project for line in self._lines}
         # A lock file has been resolved already.
         self._is_locked = not wanted.lines
@@ -78,7 +78,7 @@ class Resolver:
         packages = [self._allowed(package) for package in packages]
         parents: Mapping[str, Sequence[str]] = {line.project: line.needed_by for line in self._lines}
         if not self._is_locked and not all(package.wheels for package in packages):
-            parents = self._compiler.parents(self._informed(question), packages)
+            parents = self._uv.parents(self._informed(question), packages)
         return [replace(it, needed_by=tuple(parents.get(it.project, ()))) for it in packages]
 
     def releases_with_wheels(self, project: str) -> list[Version]:
@@ -86,23 +86,23 @@ class Resolver:
         found = self._fetcher.index.releases(project).items()
         return sorted(it for it, files in found if not it.is_prerelease and any(map(self._serves, files)))
 
-    def _question(self) -> Question:
+    def _question(self) -> ResolveRequest:
         def texts(lines: Iterable[ParsedRequirement]) -> list[str]:
             return [str(line.requirement) for line in lines]
 
         wanted = self._wanted
         flags = ["--no-deps"] if self._is_locked else []
         flags += ["--prerelease=allow"] if wanted.prereleases else []
-        return Question(texts(self._lines), texts(wanted.constraints), texts(wanted.overrides), flags)
+        return ResolveRequest(texts(self._lines), texts(wanted.constraints), texts(wanted.overrides), flags)
 
-    def _informed(self, question: Question) -> Question:
+    def _informed(self, question: ResolveRequest) -> ResolveRequest:
         return replace(question, metadata=self._metadata, stand_ins=list(self._stand_ins))
 
-    def _settle(self, question: Question, *, may_offer: bool = True) -> list[Package]:
+    def _settle(self, question: ResolveRequest, *, may_offer: bool = True) -> list[Package]:
         remembered = bool(self._metadata) and may_offer
         for _ in range(_MOST_ROUNDS):
             try:
-                packages = self._compiler.packages(self._informed(question))
+                packages = self._uv.packages(self._informed(question))
             except NeedsMetadata as need:
                 if need.release in self._metadata:
                     break
@@ -149,7 +149,7 @@ class Resolver:
             self._known[file] = (
                 wheel_requirements(file, self._fetcher)
                 if file.name.endswith(".whl")
-                else sdist_requirements(file, self._target.python, self._fetcher)
+                else sdist_requirements(file, self._target.python, self._routes.host, self._fetcher)
             )
         return self._known[file] if file else []
 
@@ -157,7 +157,7 @@ class Resolver:
         return bool(package.wheels) and not {":all:", package.project} & self._wanted.no_binary
 
     def _serves(self, file: IndexFile) -> bool:
-        is_fit = file.name.endswith(".whl") and self._compiler.fit(file.name) is not None
+        is_fit = file.name.endswith(".whl") and self._uv.fit(file.name) is not None
         return is_fit and not file.yanked and self._admits(file)
 
     def _admits(self, file: IndexFile) -> bool:
@@ -206,8 +206,8 @@ class Resolver:
         ]
 
     def _prefer_wheel(
-        self, package: Package, question: Question, packages: list[Package]
-    ) -> tuple[Question, list[Package]]:
+        self, package: Package, question: ResolveRequest, packages: list[Package]
+    ) -> tuple[ResolveRequest, list[Package]]:
         """Take another release that has a wheel, if that is allowed and changes no other package."""
         project = package.project
         ranges = [line.requirement.specifier for line in self._lines if line.project == project]
@@ -253,7 +253,7 @@ class Resolver:
     def _from_every_index(self, package: Package) -> Package:
         """uv takes a release's files from one index. pip takes them from all."""
         files = self._fetcher.index.releases(package.project).get(Version(package.version), ())
-        wheels = sorted(filter(self._serves, files), key=lambda file: self._compiler.fit(file.name) or 0)
+        wheels = sorted(filter(self._serves, files), key=lambda file: self._uv.fit(file.name) or 0)
         sdist = package.sdist or next((file for file in files if not file.name.endswith(".whl")), None)
         return replace(package, wheels=(*package.wheels, *wheels), sdist=sdist)
 

@@ -17,9 +17,9 @@ from felloe.recipe.cell import Cell
 from felloe.recipe.loader import LoadedRecipe, load_recipe
 from felloe.recipe.lookup import available_recipes
 from felloe.recipe.model import Release
-from felloe.resolve.compiler import Package
 from felloe.system.formats import read_toml
 from felloe.tools.pythons import PythonTarget
+from felloe.tools.uv_resolver import Package
 from felloe.wheels.names import parse_version
 
 
@@ -37,7 +37,7 @@ class Routes:
     """Finds routes among the recipes at hand. `parameters` are the user's, and come before any other."""
 
     def __init__(self, host: Host, parameters: Mapping[str, str]) -> None:
-        self._host, self._parameters = host, parameters
+        self.host, self._parameters = host, parameters
         self._loaded: dict[str, LoadedRecipe] = {}
 
     @cached_property
@@ -101,7 +101,7 @@ class Routes:
         request = Request(parameters, version, target.python, str(target.platform))
         try:
             cell, *others = expand(
-                loaded, request, replace(self._host, installed={}), native="if-needed"
+                loaded, request, replace(self.host, installed={}), native="if-needed"
             ).cells
         except UsageError as error:
             return Route(otherwise, remark=f"Its recipe does not fit: {error.message}")

@@ -25,7 +25,7 @@ _WRITTEN_BY_PROGRAMS = {
         "repositories": r"content_addressable",
         "install-[0-9a-f]{12}": r"install|cache|[0-9a-f]{32}",
     },
-    "ccache": {"objects": r"[0-9a-f]|tmp", "zig": r"[a-z]|tmp"},
+    "ccache": {"objects(-[0-9a-f]{10})?": r"[0-9a-f]|tmp", "zig": r"[a-z]|tmp"},
     "indexes": {
         "uv": r"(archive|builds|flat-index|git|interpreter|sdists|simple|wheels)-v\d+",
         "conda": r"[0-9a-f]{8}\.(json|info\.json|lock|shards-cache-v\d+)|shards-v\d+",

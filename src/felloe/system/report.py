@@ -25,7 +25,7 @@ class Reporter:
         """A step begins."""
 
     def step_finished(self, step: str, status: str, seconds: float, detail: str) -> None:
-        """A step has ended: `ran`, `cached` or `failed`."""
+        """A step has ended: `ran`, `cached`, `failed`, or `waiting` for another cell."""
 
     def progress(self, done: int, total: int, text: str) -> None:
         """The running step has got this far. A total of 0 is unknown."""
@@ -35,6 +35,13 @@ class Reporter:
 
     def warn(self, message: str, fix: str = "") -> None:
         """Something that is wrong but does not stop the work."""
+
+    def warn_once(self, message: str, fix: str = "") -> None:
+        """Warn of something about the machine, however many cells meet it."""
+        said = vars(self).setdefault("_said", set())
+        if message not in said:
+            said.add(message)
+            self.warn(message, fix)
 
 
 class StderrReporter(Reporter):

@@ -31,6 +31,8 @@ class Target(ABC):
     locale: ClassVar[str]
     # The best first.
     sandboxes: ClassVar[tuple[SandboxKind, ...]]
+    # What to tell a user whose machine has none of them.
+    sandbox_needs: ClassVar[str]
     confines_bazel: ClassVar[bool]
     # Whether its compiler is Apple's, which felloe cannot supply.
     uses_xcode: ClassVar[bool]

@@ -26,6 +26,7 @@ class Linux(Target):
     bazel_libc = "glibc"
     locale = "C.UTF-8"
     sandboxes = ("namespaces", "landlock")
+    sandbox_needs = "A sandbox needs user namespaces, or Landlock on Linux 5.19 or newer."
     confines_bazel = True
     uses_xcode = False
     compiler_variables = ()

@@ -26,6 +26,7 @@ class MacOS(Target):
     bazel_libc = "macosx"
     locale = "en_US.UTF-8"
     sandboxes = ("sandbox-exec",)
+    sandbox_needs = "sandbox-exec failed its trial, as it does inside another sandbox."
     # Bazel under sandbox-exec has never been tried.
     confines_bazel = False
     uses_xcode = True

@@ -12,7 +12,7 @@ from felloe.system.files import remove_matches
 from felloe.toolchains.base import ROOT, Commands, Toolchain
 from felloe.toolchains.newer_libstdcxx import ARCHIVE, make_archive
 from felloe.tools.fetcher import Fetcher
-from felloe.tools.needs import CondaPackages, Need, Pinned, PinnedNeeds
+from felloe.tools.needs import CondaPackages, Need, Pinned, PinnedNeeds, Role
 from felloe.tools.pythons import sysroot_in, sysroot_spec
 from felloe.wheels.repair.origins import Origin, installed_conda_origin
 
@@ -39,7 +39,7 @@ _UNUSED = (
 class _NearestGcc(CondaPackages):
     """The GCC asked for, or else the nearest major release: a mirror may hold few that run on Arm."""
 
-    def pin(self, fetcher: Fetcher, earlier: Mapping[str, Pinned]) -> Pinned:
+    def pin(self, fetcher: Fetcher, earlier: Mapping[Role, Pinned]) -> Pinned:
         request = CondaRequest(self.specs, self.platform.conda_subdir)
         return fetcher.pins.get(request, self.describe(), lambda: self._solve(fetcher))
 
@@ -79,8 +79,8 @@ class Gcc(Toolchain):
     runtime: str
 
     @property
-    def _need(self) -> str:
-        return "gcc" if self.platform == self.host else "cross-gcc"
+    def _need(self) -> Role:
+        return Role.GCC if self.platform == self.host else Role.CROSS_GCC
 
     def describe(self) -> str:
         return f"conda-forge's GCC {self.version}"

@@ -31,7 +31,7 @@ def install_stubs(libcxx_pin: Pin, libcxx: Path, platform: Target, fetcher: Fetc
             path = folder / "frameworks" / f"{name}.framework" / f"{name}.tbd"
             write_atomically(path, _stub(library, functions, platform))
 
-    return fetcher.store.ensure("macos-stubs", [libcxx_pin, platform], make).path
+    return fetcher.install_tool("macos-stubs", [libcxx_pin, platform], make).path
 
 
 def _stub(library: str, symbols: Iterable[str], platform: Target) -> str:

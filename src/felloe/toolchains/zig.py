@@ -10,7 +10,7 @@ from felloe.toolchains.apple import DYNAMIC_LOOKUP, LINK_FLAGS
 from felloe.toolchains.base import ROOT, Commands, Toolchain
 from felloe.toolchains.macos_stubs import install_stubs
 from felloe.tools.fetcher import Fetcher
-from felloe.tools.needs import CondaPackages, Need, PinnedNeeds, PythonPackages
+from felloe.tools.needs import CondaPackages, Need, PinnedNeeds, PythonPackages, Role
 from felloe.tools.pythons import native_target
 
 _ZIG = "ziglang==0.17.1"
@@ -40,17 +40,17 @@ class Zig(Toolchain):
     def needs(self) -> list[Need]:
         return [
             PythonPackages(
-                name="zig", requirements=(_ZIG,), target=native_target("3.11", self.host), alone=True
+                name=Role.ZIG, requirements=(_ZIG,), target=native_target("3.11", self.host), no_deps=True
             ),
-            CondaPackages(name="libcxx", specs=(_LIBCXX,), platform=self.platform, only="libcxx"),
+            CondaPackages(name=Role.LIBCXX, specs=(_LIBCXX,), platform=self.platform, only="libcxx"),
         ]
 
     def folders(self, needs: PinnedNeeds, fetcher: Fetcher) -> dict[str, Path]:
-        libcxx = needs.folder("libcxx", fetcher)
+        libcxx = needs.folder(Role.LIBCXX, fetcher)
         return {
-            "zig": _install_zig(needs.pins["zig"][0], fetcher),
+            "zig": _install_zig(needs.pins[Role.ZIG][0], fetcher),
             "libcxx": libcxx,
-            "stubs": install_stubs(needs.pins["libcxx"][0], libcxx, self.platform, fetcher),
+            "stubs": install_stubs(needs.pins[Role.LIBCXX][0], libcxx, self.platform, fetcher),
         }
 
     def commands(self) -> Commands:
@@ -95,4 +95,4 @@ def _install_zig(pin: Pin, fetcher: Fetcher) -> Path:
     def make(folder: Path) -> None:
         unpack(fetcher.package_file(pin), folder, pin.file, strip_top=False)
 
-    return fetcher.store.ensure("zig", pin, make).path / "ziglang"
+    return fetcher.install_tool("zig", pin, make).path / "ziglang"

@@ -120,7 +120,7 @@ def _solve(
             found = asyncio.run(gateway.query(channels, subdirs, matches[:1], recursive=False))
             lightened = sorted(record for records in found for record in records)[-1:]
         for record in lightened:
-            record.depends = [it for it in record.depends if it.split()[0] not in without]
+            record.depends = [spec for spec in record.depends if spec.split()[0] not in without]
         return asyncio.run(
             rattler.solve(
                 channels, matches, gateway, subdirs, pinned_packages=lightened, virtual_packages=virtual

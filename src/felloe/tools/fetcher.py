@@ -7,25 +7,31 @@ finished build recognised, without touching any tool. The modules that need the 
 import sys
 import sysconfig
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from felloe.errors import MissingError
 from felloe.net.downloads import Downloads
 from felloe.net.indexes import NO_OPTIONS, IndexOptions, index_settings
 from felloe.store.cache import Cache
 from felloe.store.code import code_behind
-from felloe.store.entries import Store
+from felloe.store.entries import Entry, Maker, Store
 from felloe.store.lock_file import Pin
 from felloe.store.pins import Pins
 from felloe.store.requests import CondaRequest, PythonRequest
 from felloe.system.report import Reporter, StderrReporter
 from felloe.targets import Target, host_platform
-from felloe.tools.pythons import PythonTarget, python_spec
+from felloe.tools.pythons import PythonTarget, native_target, python_spec
+from felloe.tools.unbuilt import Unbuilt, Wanted, WantedWheel
 from felloe.versions import is_free_threaded
+from felloe.wheels.metadata import read_metadata
+from felloe.wheels.zip.archive import Archive
 
 if TYPE_CHECKING:
     from felloe.net.pypi import PackageIndex
+    from felloe.tools.uv_resolver import Package, UvResolver
 
 # What a relocatable folder believes its own path to be.
 NOMINAL_PREFIX = "/felloe-toolchain"
@@ -44,6 +50,10 @@ class Fetcher:
         self.store = Store(cache, reporter)
         # Where the files resolved in this run were seen. Addresses are never stored.
         self.addresses: dict[str, str] = {}
+        # The folders of the tools that it has installed, which a package's code may read.
+        self.tools: set[Path] = set()
+        # What other cells have built on demand. None where they were only pinned, as for another machine.
+        self.built: dict[Wanted, Pin | None] = {}
 
     @classmethod
     def standalone(cls) -> "Fetcher":
@@ -61,6 +71,12 @@ class Fetcher:
     def work_done(self) -> int:
         """How many files and entries it has added to the cache."""
         return self.downloads.added + self.store.made
+
+    def install_tool(self, kind: str, inputs: object, make: Maker) -> Entry:
+        """Return the store's entry for a tool, and let the sandbox see it."""
+        entry = self.store.ensure(kind, inputs, make)
+        self.tools.add(entry.path)
+        return entry
 
     def conda_pins(
         self, specs: Sequence[str], platform: Target | None = None, only: str = ""
@@ -111,7 +127,7 @@ class Fetcher:
             nominal_prefix if relocatable else str(self.cache.plain_root),
             finish and code_behind(finish),
         ]
-        return self.store.ensure(name, inputs, make).path
+        return self.install_tool(name, inputs, make).path
 
     def conda_unpack(self, pin: Pin) -> Path:
         """One package's files, to be read and never run."""
@@ -121,35 +137,43 @@ class Fetcher:
 
             conda.extract(pin, self.conda_files([pin])[pin], folder)
 
-        return self.store.ensure(f"{pin.name}-files", pin, make).path
+        return self.install_tool(f"{pin.name}-files", pin, make).path
 
     def package_pins(
         self, requirements: Sequence[str], target: PythonTarget, *, alone: bool = False, without: str = ""
     ) -> tuple[Pin, ...]:
         """The files that satisfy `requirements`. `alone` leaves out all they need, `without` those named."""
 
-        def resolve() -> Sequence[Pin]:
-            from felloe.tools import uv
-
-            python = Path(sys.executable)
-            if is_free_threaded(target.python) != bool(sysconfig.get_config_var("Py_GIL_DISABLED")):
-                prefix = self.conda_install("python", self.conda_pins([python_spec(target.python)]))
-                python = prefix / "bin" / "python"
-            found = uv.resolve(
-                requirements,
-                target,
-                self.index,
-                self.downloads,
-                alone=alone,
-                without=without,
-                python=python,
-            )
-            self.addresses |= {pin.file: url for pin, url in found.items()}
-            return list(found)
-
         lines = tuple(sorted(set(requirements)))
         request = PythonRequest(lines, target.python, str(target.platform), target.system, alone, without)
+        resolve = partial(self._resolve_packages, lines, target, alone, without)
         return self.pins.get(request, f"{', '.join(lines)} ({target})", resolve) if lines else ()
+
+    def resolver(self, target: PythonTarget) -> "UvResolver":
+        from felloe.tools.uv_resolver import UvResolver, create_guarded_python
+
+        base = Path(sys.executable)
+        if is_free_threaded(target.python) != bool(sysconfig.get_config_var("Py_GIL_DISABLED")):
+            base = (
+                self.conda_install("python", self.conda_pins([python_spec(target.python)])) / "bin" / "python"
+            )
+        make = partial(create_guarded_python, base=base, index=self.index)
+        folder = self.store.ensure("resolver", [str(base), sys.version], make).path
+        return UvResolver(target, self.index, self.cache, folder / "bin" / "python")
+
+    def wheels(self, pins: Sequence[Pin], target: PythonTarget) -> dict[str, Path]:
+        """Return the packages' wheels by their proper names. Raises Unbuilt for sdists that have none yet."""
+        built = self.require_built(pins, target)
+        published = [pin for pin in pins if pin.file.endswith(".whl")]
+        return {pin.file: self.package_file(pin) for pin in (*published, *built)}
+
+    def require_built(self, pins: Sequence[Pin], target: PythonTarget) -> list[Pin]:
+        """Return the wheels that other cells have built of the sdists among these. Raises Unbuilt."""
+        sdists = (pin for pin in pins if not pin.file.endswith(".whl"))
+        wanted = [WantedWheel(sdist, target.python, target.platform) for sdist in sdists]
+        if unbuilt := [wheel for wheel in wanted if wheel not in self.built]:
+            raise Unbuilt(*unbuilt)
+        return [*filter(None, map(self.built.get, wanted))]
 
     def package_file(self, pin: Pin) -> Path:
         def download(url: str, part: Path) -> None:
@@ -161,3 +185,41 @@ class Fetcher:
 
     def _look_up(self, pin: Pin) -> list[str]:
         return self.index.urls_of(pin.name, pin.file)
+
+    def _resolve_packages(
+        self, lines: Sequence[str], target: PythonTarget, alone: bool, without: str
+    ) -> list[Pin]:
+        from felloe.tools.uv_resolver import ResolveRequest, Unsatisfiable
+
+        wanted = f"{', '.join(lines)} ({target})"
+        self.reporter.progress(0, 0, f"resolving {', '.join(lines)}")
+        resolver, request = self.resolver(target), ResolveRequest(lines, excludes=without.split())
+        try:
+            try:
+                flags = ["--only-binary=:all:", *(["--no-deps"] if alone else [])]
+                packages = resolver.packages(replace(request, flags=flags))
+            except Unsatisfiable:
+                if alone:
+                    raise
+                packages = resolver.packages_with_sdists(
+                    request, partial(self._requirements_of, target.python)
+                )
+        except Unsatisfiable as error:
+            raise resolver.error_for(error, wanted) from None
+        return [self._pin_of(package) for package in packages]
+
+    def _requirements_of(self, python: str, package: "Package") -> list[str]:
+        """Return what an sdist without static metadata requires, by its wheel for this machine."""
+        (wheel,) = self.wheels([self._pin_of(package)], native_target(python, host_platform())).values()
+        with Archive(wheel) as archive:
+            return list(read_metadata(archive).all("Requires-Dist"))
+
+    def _pin_of(self, package: "Package") -> Pin:
+        file = next(iter(package.wheels), package.sdist)
+        if not file:
+            raise MissingError(
+                f"{package.project} is not a file on an index.", "Require a published release of it."
+            )
+        self.addresses[file.name] = file.url
+        sha256 = file.sha256 or self.downloads.fetch(file.name, "", [file.url], self.index.download).name
+        return Pin(*package.release, file=file.name, sha256=sha256)

@@ -19,7 +19,7 @@ class FrameworkWheel(PythonPackages):
 
     HAS_FACTS = True
     framework: FrameworkAdapter
-    alone: bool = True
+    no_deps: bool = True
 
     def install(self, pins: Pinned, fetcher: Fetcher) -> Path:
         return self._unpacked(pins[0], fetcher).path
@@ -48,4 +48,4 @@ class FrameworkWheel(PythonPackages):
             fetcher.reporter.progress(0, 0, f"reading {pin.file}")
             return self.framework.read(wheel, folder)
 
-        return fetcher.store.ensure("framework", self._inputs(pin), make)
+        return fetcher.install_tool("framework", self._inputs(pin), make)

@@ -8,7 +8,7 @@ from pathlib import Path
 from felloe.errors import MissingError
 from felloe.targets import PLATFORMS, Target
 from felloe.tools.fetcher import Fetcher
-from felloe.tools.needs import CondaPackages, Pinned
+from felloe.tools.needs import CondaPackages, Pinned, Role
 
 _REQUIRES = re.compile(r"^Requires(\.private)?:(.*)$", re.MULTILINE)
 _MODULE = re.compile(r"([^\s,<>=!]+)(?:\s*[<>=!]+\s*[^\s,]+)?")
@@ -18,7 +18,7 @@ _MODULE = re.compile(r"([^\s,<>=!]+)(?:\s*[<>=!]+\s*[^\s,]+)?")
 class CondaLibraries(CondaPackages):
     """Packages for the target, which need not be able to run here."""
 
-    def pin(self, fetcher: Fetcher, earlier: Mapping[str, Pinned]) -> Pinned:
+    def pin(self, fetcher: Fetcher, earlier: Mapping[Role, Pinned]) -> Pinned:
         try:
             return super().pin(fetcher, earlier)
         except MissingError as error:
@@ -31,7 +31,7 @@ class CondaLibraries(CondaPackages):
                 raise
             lines = []
             for spec in absent:
-                others = ", ".join(str(it) for it in PLATFORMS if is_offered(spec, it, fetcher))
+                others = ", ".join(str(other) for other in PLATFORMS if is_offered(spec, other, fetcher))
                 lines.append(
                     f"conda-forge has no {spec} for {self.platform}. It has it for {others or 'no platform'}."
                 )
@@ -63,8 +63,8 @@ def drop_absent_private_modules(prefix: Path) -> None:
 
     def is_whole(name: str, above: tuple[str, ...] = ()) -> bool:
         public = " ".join(line for private, line in _REQUIRES.findall(texts.get(name, "")) if not private)
-        below = (it for it in _MODULE.findall(public) if it not in above and "$" not in it)
-        return name in texts and all(is_whole(it, (*above, name)) for it in below)
+        below = (module for module in _MODULE.findall(public) if module not in above and "$" not in module)
+        return name in texts and all(is_whole(module, (*above, name)) for module in below)
 
     def lightened(line: re.Match[str]) -> str:
         kept = ", ".join(module[0] for module in _MODULE.finditer(line[2]) if is_whole(module[1]))

@@ -3,13 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum
 from functools import partial
 from pathlib import Path
 from typing import ClassVar, Literal
 
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from felloe.errors import MissingError
+from felloe.recipe.model import Purpose
 from felloe.store.lock_file import Pin
 from felloe.targets import Target
 from felloe.tools.fetcher import Fetcher
@@ -22,13 +25,48 @@ Pinned = tuple[Pin, ...]
 Probes = Mapping[str, Callable[[], object]]
 
 
+class Role(StrEnum):
+    """What a need is to its cell. A manifest's `tools` has these names."""
+
+    FRAMEWORK = "framework"
+    PYTHON = "python"
+    PYTHON_HEADERS = "python-headers"
+    EMULATED_PYTHON = "emulated-python"
+    LIBRARIES = "libraries"
+    TOOLS = "tools"
+    BUILD_TOOLS = "build-tools"
+    BUILD_PACKAGES = "build-packages"
+    TEST_PACKAGES = "test-packages"
+    PROGRAMS = "programs"
+    LINKED = "linked"
+    BAZEL = "bazel"
+    GCC = "gcc"
+    CROSS_GCC = "cross-gcc"
+    ZIG = "zig"
+    LIBCXX = "libcxx"
+    CCTOOLS = "cctools"
+
+
+@dataclass(frozen=True)
+class Product:
+    """Another cell's wheel or program, and what it is for. A command that builds nothing has no `file`."""
+
+    project: str
+    is_program: bool
+    purposes: frozenset[Purpose]
+    # What its recipe says that it requires, which `fetch` can gather, and what the wheel turned out to.
+    stated: tuple[str, ...] = ()
+    requires: tuple[str, ...] = ()
+    file: Pin | None = None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Need(ABC):
     """A tool or a set of packages. Pinning is kept apart from installing, so that a key needs no tool."""
 
     # Whether templates can read facts of it, so that it is pinned before the rest.
     HAS_FACTS: ClassVar[bool] = False
-    name: str
+    name: Role
     uses: tuple[Use, ...] = ("build",)
 
     @abstractmethod
@@ -36,7 +74,7 @@ class Need(ABC):
         """What is asked for, in a few words; empty if that is nothing."""
 
     @abstractmethod
-    def pin(self, fetcher: Fetcher, earlier: Mapping[str, Pinned]) -> Pinned:
+    def pin(self, fetcher: Fetcher, earlier: Mapping[Role, Pinned]) -> Pinned:
         """Choose its files. `earlier` has the pins of the needs before it in the list."""
 
     @abstractmethod
@@ -70,7 +108,7 @@ class CondaPackages(Need):
     def describe(self) -> str:
         return f"{', '.join(self.specs)} for {self.platform}, from conda-forge"
 
-    def pin(self, fetcher: Fetcher, earlier: Mapping[str, Pinned]) -> Pinned:
+    def pin(self, fetcher: Fetcher, earlier: Mapping[Role, Pinned]) -> Pinned:
         return fetcher.conda_pins(self.specs, self.platform, self.only)
 
     def download(self, pins: Pinned, fetcher: Fetcher) -> None:
@@ -89,25 +127,42 @@ class CondaPackages(Need):
 
 @dataclass(frozen=True, kw_only=True)
 class PythonPackages(Need):
-    """Packages from the index. `beside` names an earlier need whose packages join them, at their pins."""
+    """Packages from the index, and wheels of other cells that take the place of the index's own."""
 
     requirements: tuple[str, ...]
     target: PythonTarget
-    alone: bool = False
-    beside: str = ""
-    without: str = ""
+    no_deps: bool = False
+    # An earlier need whose packages join these, at their pins.
+    constrained_by: Role | None = None
+    exclude: str = ""
+    products: tuple[Product, ...] = ()
 
     def describe(self) -> str:
-        listed = ", ".join([*([f"the {self.beside}"] if self.beside else []), *self.requirements])
+        listed = ", ".join(
+            [*([f"the {self.constrained_by}"] if self.constrained_by else []), *self.requirements]
+        )
         return f"{listed} ({self.target})" if listed else ""
 
-    def pin(self, fetcher: Fetcher, earlier: Mapping[str, Pinned]) -> Pinned:
-        joining = [f"{pin.name}=={pin.version}" for pin in earlier.get(self.beside, ())]
-        requirements = [*joining, *self.requirements]
-        return fetcher.package_pins(requirements, self.target, alone=self.alone, without=self.without)
+    def pin(self, fetcher: Fetcher, earlier: Mapping[Role, Pinned]) -> Pinned:
+        built = {product.project for product in self.products}
+        without = " ".join(sorted({*built, *self.exclude.split()}))
+
+        def pins_of(lines: Sequence[str]) -> Pinned:
+            rest = [line for line in lines if _project_of(line) not in built]
+            return fetcher.package_pins(rest, self.target, alone=self.no_deps, without=without)
+
+        joining = earlier.get(self.constrained_by, ()) if self.constrained_by else ()
+        wanted = [*(f"{pin.name}=={pin.version}" for pin in joining), *self.requirements]
+        wanted += [line for product in self.products for line in product.stated]
+        pins = pins_of(wanted)
+        present = built | {canonicalize_name(pin.name) for pin in pins}
+        required = (line for product in self.products for line in product.requires)
+        if unmet := [line for line in required if _project_of(line) not in present]:
+            pins = pins_of([*wanted, *unmet])
+        return (*pins, *(product.file for product in self.products if product.file))
 
     def download(self, pins: Pinned, fetcher: Fetcher) -> None:
-        package_files(pins, fetcher)
+        fetcher.wheels(pins, self.target)
 
     def probes(self, fetcher: Fetcher) -> Probes:
         def ask(project: str) -> None:
@@ -122,10 +177,10 @@ class PythonPackages(Need):
 class PinnedNeeds:
     """Needs by their names, each with the files that were chosen for it."""
 
-    needs: Mapping[str, Need] = field(compare=False)
-    pins: Mapping[str, Pinned]
+    needs: Mapping[Role, Need] = field(compare=False)
+    pins: Mapping[Role, Pinned]
 
-    def named(self, names: Iterable[str]) -> "PinnedNeeds":
+    def named(self, names: Iterable[Role]) -> "PinnedNeeds":
         """Those of these names that it has any file of."""
         needs = {name: self.needs[name] for name in names if self.pins.get(name)}
         return PinnedNeeds(needs, {name: self.pins[name] for name in needs})
@@ -133,11 +188,19 @@ class PinnedNeeds:
     def used_for(self, use: Use) -> "PinnedNeeds":
         return self.named(name for name, need in self.needs.items() if use in need.uses)
 
-    def folder(self, name: str, fetcher: Fetcher) -> Path:
+    def folder(self, name: Role, fetcher: Fetcher) -> Path:
         """Where a need is installed, installing it if need be."""
         folder = self.needs[name].install(self.pins[name], fetcher)
         assert folder, f"{name} has no folder."
         return folder
+
+    def wheels(self, name: Role, fetcher: Fetcher) -> dict[str, Path]:
+        """Return the wheels of a need for Python packages, if the cell has it. Raises Unbuilt."""
+        need = self.needs.get(name)
+        return fetcher.wheels(self.pins[name], need.target) if isinstance(need, PythonPackages) else {}
+
+    def optional_folder(self, name: Role, fetcher: Fetcher) -> Path | None:
+        return self.folder(name, fetcher) if name in self.needs else None
 
     def facts(self, fetcher: Fetcher, *, with_folders: bool) -> dict[str, Mapping[str, str]]:
         return {
@@ -147,9 +210,8 @@ class PinnedNeeds:
         }
 
 
-def package_files(pins: Sequence[Pin], fetcher: Fetcher) -> dict[str, Path]:
-    """The cached files of Python packages, by their proper names."""
-    return {pin.file: fetcher.package_file(pin) for pin in pins}
+def _project_of(line: str) -> str:
+    return canonicalize_name(Requirement(line).name)
 
 
 def conda_probes(platform: Target, fetcher: Fetcher) -> Probes:

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from felloe.tools.fetcher import Fetcher
-from felloe.tools.needs import PinnedNeeds
+from felloe.tools.needs import PinnedNeeds, Role
 from felloe.tools.pythons import headers_in
 
 _VERSION_HEADER = "patchlevel.h"
@@ -15,14 +15,14 @@ def python_headers(needs: PinnedNeeds, version: str, fetcher: Fetcher) -> Path:
 
     A project may ask for headers of exactly the interpreter's version, so they are given that number.
     """
-    own = headers_in(needs.folder("python", fetcher), version)
-    if "python-headers" not in needs.needs:
+    own = headers_in(needs.folder(Role.PYTHON, fetcher), version)
+    if Role.PYTHON_HEADERS not in needs.needs:
         return own
-    targets = headers_in(needs.folder("python-headers", fetcher), version)
+    targets = headers_in(needs.folder(Role.PYTHON_HEADERS, fetcher), version)
 
     def make(folder: Path) -> None:
         copy = shutil.copytree(targets, folder / "include" / targets.name)
         shutil.copyfile(own / _VERSION_HEADER, copy / _VERSION_HEADER)
 
-    inputs = [needs.pins["python"], needs.pins["python-headers"]]
-    return headers_in(fetcher.store.ensure("python-headers", inputs, make).path, version)
+    inputs = [needs.pins[Role.PYTHON], needs.pins[Role.PYTHON_HEADERS]]
+    return headers_in(fetcher.install_tool("python-headers", inputs, make).path, version)

@@ -2,16 +2,13 @@
 
 import os
 import re
-from typing import TYPE_CHECKING
 
 from felloe.execution.executor import network_variables
-
-if TYPE_CHECKING:
-    from felloe.net.pypi import PackageIndex
+from felloe.execution.sandbox import LOADER_VARIABLES
+from felloe.net.http import CERTIFICATE_FIX
+from felloe.net.pypi import LOGIN_FIX, SETTINGS_FIX, PackageIndex
 
 _PASSED_ON = ("HOME", "PATH", "UV_HTTP_TIMEOUT", "UV_HTTP_RETRIES", "SSL_CLIENT_CERT")
-# uv starts felloe's Python, which may need these to start, as on a cluster.
-_LOADER_VARIABLES = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "DYLD_FALLBACK_LIBRARY_PATH")
 # Where systems keep their certificate authorities. A Mac has the first too.
 _SYSTEM_STORES = (
     "/etc/ssl/cert.pem",
@@ -22,7 +19,7 @@ _SYSTEM_STORES = (
 )
 
 
-def resolver_variables(index: "PackageIndex") -> dict[str, str]:
+def resolver_variables(index: PackageIndex) -> dict[str, str]:
     """uv's environment. Logins go here, since a command line is there for any user to read."""
     settings = index.settings
     # uv then trusts nothing else, so in an image without a store it keeps its own authorities.
@@ -41,16 +38,13 @@ def resolver_variables(index: "PackageIndex") -> dict[str, str]:
     }
     return {
         **network_variables(),
-        **{name: os.environ[name] for name in (*_PASSED_ON, *_LOADER_VARIABLES) if name in os.environ},
+        **{name: os.environ[name] for name in (*_PASSED_ON, *LOADER_VARIABLES) if name in os.environ},
         **{name: value for name, value in own.items() if value},
     }
 
 
 def fix_for_report(report: str) -> str:
     """The fix for a failure to reach an index, by what uv says of it."""
-    from felloe.net.http import CERTIFICATE_FIX
-    from felloe.net.pypi import LOGIN_FIX, SETTINGS_FIX
-
     if re.search(r"\b40[13] (Unauthorized|Forbidden)", report):
         return LOGIN_FIX
     return CERTIFICATE_FIX if re.search(r"invalid\s+peer\s+certificate", report) else SETTINGS_FIX

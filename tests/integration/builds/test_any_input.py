@@ -213,8 +213,7 @@ def test_a_cached_build_equals_a_fresh_one_with_discovered_requirements(tmp_path
 
 def test_a_setting_that_is_left_out_of_a_key_is_found(tmp_path):
     broken = shutil.copytree(Path(package.__file__).parent, tmp_path / "broken/felloe")
-    edit(broken / "python/pep517.py", "    build: Build\n", "    build: Build = field(compare=False)\n")
-    edit(broken / "python/pep517.py", "import dataclass", "import dataclass, field")
+    edit(broken / "python/packager.py", "    build: Build\n", "    build: Build = field(compare=False)\n")
     builds = Builds(tmp_path, {"PYTHONPATH": broken.parent})
     keys = [key for key in sample_of_keys() if key[0] == ("build", "env")]
     assert set(builds.stale_keys(builds.document(RECIPE), keys)[0]) == {("build", "env")}

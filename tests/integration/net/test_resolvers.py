@@ -129,7 +129,8 @@ def test_uv_starts_a_python_that_needs_its_library_path(files, resolve, monkeypa
     """The script is a fake of a cluster's Python, which finds libpython only through the variable."""
     script = f'#!/bin/sh\n[ "$LD_LIBRARY_PATH" = {tmp_path} ] && exec {sys.executable} "$@"\n'
     write_program(tmp_path / "python", script.encode())
-    monkeypatch.setattr("felloe.tools.uv.sys", type("sys", (), {"executable": str(tmp_path / "python")}))
+    fake = type("sys", (), {"executable": str(tmp_path / "python"), "version": sys.version})
+    monkeypatch.setattr("felloe.tools.fetcher.sys", fake)
     with serving(files) as server:
         assert resolve(PIP_INDEX_URL=f"{server.url}/simple", LD_LIBRARY_PATH=str(tmp_path)) in files.values()
 

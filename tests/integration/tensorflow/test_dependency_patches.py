@@ -22,7 +22,7 @@ SPAN = "@flatbuffers:flatbuffers-span.toml"
 
 
 def test_flatbuffers_is_patched_in_the_releases_that_have_2_0_6():
-    patched = [tf for tf in MINORS if SPAN in [patch.name for patch in plan(tf).builder.patches()]]
+    patched = [tf for tf in MINORS if SPAN in [patch.name for patch in plan(tf).builder.stage.patches()]]
     assert patched == ["2.10", "2.11", "2.12"]
 
 
@@ -40,7 +40,7 @@ def test_flatbuffers_span_compiles_under_gcc_14_only_with_the_patch(tmp_path):
     before = subprocess.run(words, capture_output=True, text=True)
     assert before.returncode
     assert "assignment of read-only member" in before.stderr
-    (patch,) = plan("2.10").builder.patches()
+    (patch,) = plan("2.10").builder.stage.patches()
     assert apply_patch(patch, tmp_path) == []
     subprocess.run(words, check=True)
 
@@ -60,6 +60,6 @@ def test_abs_compiles_with_a_new_libcxx_only_with_the_patch(tmp_path, test_cache
     assert "no matching function" in subprocess.run(words, env=env, capture_output=True, text=True).stderr
     loaded = load_recipe("tensorflow-text")
     (cell,) = expand(loaded, Request({"tf": "2.16"}, python="3.9"), Host(MACOS_ARM64)).cells
-    (patch,) = make_plan(loaded, cell).builder.patches()
+    (patch,) = make_plan(loaded, cell).builder.stage.patches()
     assert apply_patch(patch, tmp_path) == []
     subprocess.run(words, env=env, check=True)

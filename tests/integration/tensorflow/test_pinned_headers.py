@@ -51,7 +51,7 @@ def test_they_compile_with_the_recipes_flags(tf, compiler, tmp_path):
     lines = [f'#include "{path.relative_to(include)}"' for paths in found for path in paths]
     (tmp_path / "use.cc").write_text("\n".join([*lines, USES]))
 
-    commands, bazelrc = toolchain.commands(), plan(tf, str(toolchain.platform)).builder.configuration()
+    commands, bazelrc = toolchain.commands(), plan(tf, str(toolchain.platform)).builder.stage.configuration()
     flags = with_root([*commands.compile_flags, *commands.cxx_flags], str(tmp_path))
     flags += re.findall(r"--c(?:xx)?opt=(\S+)", bazelrc)
     words = [tmp_path / "bin/gcc", *flags, "-isystem", include, "-c", "use.cc"]

@@ -105,7 +105,7 @@ def test_exit_codes_and_json():
 
 
 @pytest.mark.parametrize(
-    "modules", [["authoring/lint", "python/pep517", "bazel/builder"], ["pipeline/readiness"]]
+    "modules", [["authoring/lint", "python/packager", "bazel/stage"], ["pipeline/readiness"]]
 )
 def test_the_manual_lists_every_finding(modules):
     source = "".join((ROOT / "src" / "felloe" / f"{module}.py").read_text() for module in modules)

@@ -4,7 +4,6 @@ import os
 import socket
 import sys
 import threading
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -107,8 +106,8 @@ def test_it_reaches_no_server(policy, tmp_path):
         udp.setblocking(False)
         code = f"""
 import contextlib, socket
-places = (socket.AF_INET, {tcp.getsockname()}), (socket.AF_UNIX, "../home/socket"), (socket.AF_UNIX, {abstract!r})
-for family, address in places:
+local = [(socket.AF_UNIX, "../home/socket"), (socket.AF_UNIX, {abstract!r})]
+for family, address in [(socket.AF_INET, {tcp.getsockname()}), *local]:
     with contextlib.suppress(OSError):
         socket.socket(family).connect(address)
         print("connected")

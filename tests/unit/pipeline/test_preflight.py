@@ -87,7 +87,7 @@ def test_the_command_line_tools_serve_every_cell_of_the_bundled_wheels(tmp_path,
         assert faults(plan, tmp_path) == [], plan.title
         assert {type(toolchain) for toolchain in plan.builder.toolchains.values()} == {AppleClang}
         # So that neither Rosetta nor a compile of Bazel is needed, whatever conda-forge has.
-        assert plan.builder.request.routes[:2] == ["conda-forge", "official"], plan.title
+        assert plan.builder.stage.request.routes[:2] == ["conda-forge", "official"], plan.title
 
 
 @pytest.fixture(scope="module")

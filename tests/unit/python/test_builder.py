@@ -35,7 +35,7 @@ def test_which_builds_get_felloes_compiler_and_the_network(tmp_path, head, platf
     other_schema = 3 if head == SCHEMA_1 else 1
     heir = write_files(tmp_path / "heir", {"recipe.toml": f'schema = {other_schema}\nextends = "{recipe}"'})
     for builder in (builder_of(recipe, platform), builder_of(heir, platform)):
-        assert (bool(builder.toolchains), builder.online) == (supplied, online)
+        assert (bool(builder.toolchains), builder.packager.build.network) == (supplied, online)
 
 
 def test_a_cross_build_with_maturin_is_refused_when_it_is_planned(tmp_path):

@@ -127,7 +127,7 @@ def test_parameter_values_stay_text(tmp_path):
     plan = plan_for("a, b; $(c) {{ 1 + 1 }} 'd' #e")
     assert plan.spec.build.commands == (("echo", "a, b; $(c) {{ 1 + 1 }} 'd' #e"),)
     assert (
-        plan.builder.configuration().splitlines()[-1]
+        plan.builder.stage.configuration().splitlines()[-1]
         == r"build --define=w=a,\ b;\ $(c)\ {{\ 1\ +\ 1\ }}\ \'d\'\ \#e"
     )
     with pytest.raises(UsageError, match="line break"):

@@ -87,12 +87,12 @@ def test_a_fragments_files_are_beside_it_unless_the_recipe_has_its_own():
     write('include = ["a"]', files)
     (plan,) = plans()
     assert plan.patches[0].reason == "Shared."
-    assert plan.builder.configuration().endswith("--shared=1.10\n")
+    assert plan.builder.stage.configuration().endswith("--shared=1.10\n")
 
     write_files(Path("recipes/demo"), {"rc": "build --own", "patches/a.patch": DIFF.format("Own.")})
     (plan,) = plans()
     assert plan.patches[0].reason == "Own."
-    assert plan.builder.configuration().endswith("--own\n")
+    assert plan.builder.stage.configuration().endswith("--own\n")
 
     write('include = ["a"]\npatches = [{ file = "a.patch" }]')
     assert "_shared/a/patches/a.patch and demo/patches/a.patch have the same name" in refusal()

@@ -76,7 +76,7 @@ def _values(flag: str, recipe_name: str | None) -> list[str]:
 
         return list(STEPS)
     if flag == "bazel-from":
-        from felloe.pipeline.registry import ROUTES
+        from felloe.bazel.request import ROUTES
 
         return list(ROUTES)
     if not recipe_name:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 @recipe_command(
     "missing -r requirements.txt --python 3.14 --platform macos-arm64",
     "missing --package tensorflow-macos==2.8.0 --package tensorflow-text --python 3.9 --platform macos-arm64",
-    shared=(*SET_FLAGS, "set", "python", "platform", "offline", "locked"),
+    shared=(*SET_FLAGS, "set", "python", "platform", "offline", "locked", "no_sandbox"),
     recipes=None,
 )
 def missing(flags: RecipeFlags, *, json: bool = False) -> int:

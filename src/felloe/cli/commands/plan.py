@@ -58,8 +58,8 @@ def _describe(node: "Node", options: "Options") -> dict[str, Any]:
     from felloe.system.report import Reporter
 
     plan, checkout = node.plan, options.source if node.is_asked else None
-    if tool := plan.builder.tool_choice(Pins(Cache(), Reporter(), Path(LOCK_NAME))):
-        plan = plan.with_facts({plan.builder.NAME: {"version": tool.version}})
+    if tool := plan.builder.stage.tool_choice(Pins(Cache(), Reporter(), Path(LOCK_NAME))):
+        plan = plan.with_facts({plan.builder.stage.NAME: {"version": tool.version}})
     first = plan.spec.source[0]
     return {
         **cell_keys(plan.spec, plan.cell),
@@ -71,7 +71,7 @@ def _describe(node: "Node", options: "Options") -> dict[str, Any]:
         "bazel": tool and tool.version,
         "bazel_from": tool and tool.route,
         "bazel_reason": tool and tool.reason,
-        "targets": list(plan.builder.targets()),
+        "targets": list(plan.builder.stage.targets()),
         "needs": {need.name: need.describe() for need in needs_of(plan) if need.describe()},
         "depends": [
             {**cell_keys(it.plan.spec, it.plan.cell), "for": sorted(uses)} for it, uses in node.edges.items()
@@ -81,7 +81,7 @@ def _describe(node: "Node", options: "Options") -> dict[str, Any]:
         "tests": [list(words) for words in plan.spec.test.commands],
         "notices": list(plan.notices),
         "proof": proof_of(plan.loaded, plan.cell).level,
-        "bazelrc": plan.builder.configuration(with_remote=True),
+        "bazelrc": plan.builder.stage.configuration(with_remote=True),
     }
 
 

@@ -8,7 +8,7 @@ from felloe.cli.recipe_flags import CELL_FLAGS, RecipeFlags, recipe_command
 
 @recipe_command(
     "verify labmaze --wheel dist/labmaze-1.0.6-cp313-cp313-macosx_11_0_arm64.whl",
-    shared=(*CELL_FLAGS, "source", "offline", "locked"),
+    shared=(*CELL_FLAGS, "source", "offline", "locked", "no_sandbox"),
     wheel=Value("FILE", "The wheel. Its name, and its manifest if one lies beside it, say which cell it is."),
 )
 def verify(flags: RecipeFlags, *, wheel: str = "", json: bool = False) -> int:

@@ -31,7 +31,7 @@ def start_refusing_proxy(journal: str) -> int:
 
 
 class Relay:
-    """A process that stays in the real network, and passes on what arrives for these servers in the new one."""
+    """A process that stays in the real network, and passes on what the sandbox sends to these servers."""
 
     def __init__(self, servers: Sequence[Server]) -> None:
         self._servers = servers

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import msgspec
 
+from felloe.bazel.logs import count_compiles
 from felloe.builders.base import Gathered
 from felloe.pipeline.job import Job
 from felloe.pipeline.keys import Done, KeyedStep, Stored
-from felloe.pipeline.manifest import ThirdParty
-from felloe.pipeline.registry import count_compiles
+from felloe.pipeline.manifest import UNCONFINED, ThirdParty
 from felloe.pipeline.steps.patch import warn_of_misses
 from felloe.pipeline.steps.provision import BuildInputs, Provisioned, provision
 from felloe.pipeline.third_party import keep_linked
@@ -34,6 +34,7 @@ class Built(msgspec.Struct, frozen=True):
     patch_misses: dict[str, tuple[str, ...]]
     backend_packages: Pinned
     warnings: tuple[str, ...]
+    sandbox: str
 
 
 # A workspace, and what its builder has downloaded.
@@ -55,13 +56,14 @@ def build(inputs: BuildInputs, job: Job, prepared: Prepared | None) -> Done[Stor
         artifact = ready.builder.run(ready.workspace)
         copy_file(artifact, folder / artifact.name)
         compiles = count_compiles(sorted(job.work.glob("profiles/*")))
-        remarks = ready.builder.remarks(ready.workspace)
+        remarks = ready.builder.packager.remarks(ready.workspace)
         return Built(
             file=artifact.name,
             sha256=sha256_of(folder / artifact.name),
             compiled=compiles.local + compiles.remote + remarks.compiled,
             backend_packages=gathered.packages,
             warnings=remarks.warnings,
+            sandbox=ready.workspace.policy.sandbox or UNCONFINED,
             compiled_remotely=compiles.remote,
             downloads=gathered.downloads,
             patch_misses=dict(gathered.patch_misses),
@@ -76,7 +78,7 @@ def build(inputs: BuildInputs, job: Job, prepared: Prepared | None) -> Done[Stor
         )
 
     done = KeyedStep("build", inputs, Built, job).run(make)
-    inputs.builder.identity.lock_downloads(done.value.result.downloads, job.fetcher)
+    inputs.builder.identity.stage.lock_downloads(done.value.result.downloads, job.fetcher)
     warn_of_misses(done.value.result.patch_misses, job)
     for warning in done.value.result.warnings:
         job.reporter.warn(warning)

@@ -3,25 +3,24 @@
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
-from felloe.builders.base import Builder
 from felloe.builders.workspace import Workspace
 from felloe.execution.executor import Executor
+from felloe.pipeline.builder import Builder
 from felloe.pipeline.job import Job
 from felloe.pipeline.needs import Resolved
 from felloe.pipeline.plan import Templated
 from felloe.pipeline.recipe_files import Files, provide_recipe_files, recipe_files
 from felloe.pipeline.steps.patch import Tree
+from felloe.recipe.model import Sandbox
 from felloe.recipe.rendering import PLACEHOLDERS
 from felloe.sources.local_source import LocalSource
 from felloe.sources.locations import Source
-from felloe.sources.patching import apply_patch
 from felloe.system.files import fingerprint, remove
 from felloe.toolchains.choice import system_compiler
-from felloe.tools.git import git_for
-from felloe.tools.needs import Pinned, PinnedNeeds, package_files
+from felloe.tools import uv
+from felloe.tools.needs import Pinned, PinnedNeeds, Role
 from felloe.tools.target_headers import python_headers
 
 
@@ -35,6 +34,7 @@ class BuildInputs:
     build_files: Files
     needs: PinnedNeeds
     python: str
+    sandbox: Sandbox
     # Those of repair.library_paths that lie in the tree, and so must be kept with the build's result.
     libraries_to_bundle: tuple[str, ...]
     # What it takes from this machine, which felloe neither supplies nor pins.
@@ -54,18 +54,19 @@ class Provisioned:
     workspace: Workspace
 
 
-def build_inputs(resolved: Resolved, tree: Tree, sources: Mapping[str, Source]) -> BuildInputs:
+def build_inputs(resolved: Resolved, tree: Tree, sources: Mapping[str, Source], job: Job) -> BuildInputs:
     plan, spec, builder = resolved.plan, resolved.plan.spec, resolved.plan.builder
     supplied = [toolchain.commands() for toolchain in builder.toolchains.values()]
     return BuildInputs(
         patched_source=tree,
-        builder=Templated(plan, lambda _, builder: builder),
-        further_sources={name: sources[name] for name in builder.sources()},
+        builder=Templated(builder, plan.placed_builder),
+        further_sources={name: sources[name] for name in builder.stage.sources()},
         build_files=recipe_files(plan.loaded, spec.build.files, "build.files"),
         needs=resolved.needs.used_for("build"),
         python=plan.cell.python,
+        sandbox=job.sandbox_settings(spec.sandbox),
         libraries_to_bundle=tuple(
-            it for it in spec.repair.library_paths if not it.startswith(PLACEHOLDERS.tools)
+            path for path in spec.repair.library_paths if not path.startswith(PLACEHOLDERS.tools)
         ),
         compiler=supplied or system_compiler(plan.cell.target),
         system_tools=(*spec.tools.programs, *spec.tools.apt),
@@ -73,7 +74,9 @@ def build_inputs(resolved: Resolved, tree: Tree, sources: Mapping[str, Source]) 
         if spec.tools.apt
         else None,
         outside_files={
-            str(path): _content_of(path) for path in builder.outside_inputs(tree.folder) if path.exists()
+            str(path): _content_of(path)
+            for path in builder.stage.outside_inputs(tree.folder)
+            if path.exists()
         },
     )
 
@@ -83,40 +86,45 @@ def _content_of(path: Path) -> object:
 
 
 def provision(inputs: BuildInputs, job: Job) -> Provisioned:
-    from felloe.tools import uv
-
     fetcher, needs, folder = job.fetcher, inputs.needs, job.work
-    installed = {name: need.install(needs.pins[name], fetcher) for name, need in needs.needs.items()}
-    python, tools = needs.folder("python", fetcher), installed.get("tools")
+    installed = {role: need.install(needs.pins[role], fetcher) for role, need in needs.needs.items()}
+    python, tools = needs.folder(Role.PYTHON, fetcher), installed.get(Role.TOOLS)
     include = python_headers(needs, inputs.python, fetcher)
     machine = job.machine(
         tools=str(tools or ""),
-        libraries=str(installed.get("libraries", "")),
-        linked=str(installed.get("linked", "")),
+        libraries=str(installed.get(Role.LIBRARIES, "")),
+        linked=str(installed.get(Role.LINKED, "")),
         python_include=str(include),
     )
     builder = inputs.builder.placed(machine, needs.facts(fetcher, with_folders=True))
 
     # Nothing of an earlier attempt is trusted. A build system's own cache gives back what it had compiled.
     remove(folder)
-    on_path = [prefix / "bin" for prefix in (installed.get("programs"), tools) if prefix]
+    on_path = [prefix / "bin" for prefix in (installed.get(Role.PROGRAMS), tools) if prefix]
     env = job.environment(folder / "bin", folder / "env" / "bin", *on_path)
-    bare = Workspace(
-        folder=folder,
-        env={**env, "VIRTUAL_ENV": str(folder / "env")},
-        python_include=include,
-        sources=inputs.further_sources,
-        needs=needs,
-        fetcher=fetcher,
-        log=job.log,
-        jobs=job.jobs,
-        apply_patch=partial(apply_patch, git=git_for(fetcher)),
+    workspace = builder.confined(
+        Workspace(
+            folder=folder,
+            env={**env, "VIRTUAL_ENV": str(folder / "env")},
+            policy=job.policy(inputs.sandbox),
+            python_include=include,
+            sources=inputs.further_sources,
+            needs=needs,
+            fetcher=fetcher,
+            log=job.log,
+            jobs=job.jobs,
+        )
     )
-    workspace = replace(bare, env={**bare.env, **builder.variables(bare)})
+    for cache in workspace.policy.writable:
+        if cache.is_relative_to(fetcher.cache.root) or cache.is_relative_to(fetcher.cache.plain_root):
+            cache.mkdir(parents=True, exist_ok=True)
+    workspace = replace(workspace, env={**workspace.env, **builder.variables(workspace)})
     shutil.copytree(inputs.patched_source.folder, workspace.tree, symlinks=True)
     provide_recipe_files(inputs.build_files, folder)
-    own_python = uv.create_environment(folder / "env", python / "bin" / "python", job.environment(), job.log)
-    packages = package_files(needs.pins.get("build-packages", ()), fetcher)
-    uv.install(packages, own_python, job.environment(), job.log)
+    uv.create_environment(folder / "env", python / "bin" / "python", env, job.log)
+    # The environment is empty, so no package's code can run yet.
+    uv.install(
+        needs.wheels(Role.BUILD_PACKAGES, fetcher), workspace.python, Executor(job.log), env, fetcher.cache
+    )
     builder.prepare(workspace)
     return Provisioned(builder, workspace)

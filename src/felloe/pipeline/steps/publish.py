@@ -100,7 +100,9 @@ def publish(results: Results, out: Path, job: Job) -> Done[Path]:
 
 
 def tests_of(verified: Verified, plan: Plan) -> Tests:
-    return Tests(str(plan.cell.host), verified.commands, verified.packages, verified.warnings)
+    return Tests(
+        str(plan.cell.host), verified.commands, verified.packages, verified.warnings, verified.sandbox
+    )
 
 
 def record_failure(path: Path, sha256: str, plan: Plan, error: FelloeError, job: Job) -> None:
@@ -131,7 +133,9 @@ def _warn_of_another_cell(target: Path, plan: Plan, job: Job) -> None:
 
 def _manifest(results: Results) -> Manifest:
     plan = results.resolved.plan
-    unused = {patch.name: ("The build does not use its repository.",) for patch in plan.builder.patches()}
+    unused = {
+        patch.name: ("The build does not use its repository.",) for patch in plan.builder.stage.patches()
+    }
     misses = results.patched.misses | unused | results.built.patch_misses
     cell, toolchain = plan.cell, plan.builder.toolchains.get("target")
     asked = results.built.backend_packages
@@ -157,11 +161,12 @@ def _manifest(results: Results) -> Manifest:
             PatchRecord(p.name, p.reason, digest(p.content), misses.get(p.name, ())) for p in plan.all_patches
         ),
         tools={
-            **results.resolved.needs.used_for("build").pins,
+            **{str(role): pins for role, pins in results.resolved.needs.used_for("build").pins.items()},
             **({"backend-packages": asked} if asked else {}),
         },
         framework=dict(plan.facts.get("framework", {})),
-        bazelrc=plan.builder.configuration(),
+        sandbox=results.built.sandbox,
+        bazelrc=plan.builder.stage.configuration(),
         bundled=results.repaired.bundled if results.repaired else (),
         third_party=results.repaired.third_party if results.repaired else results.built.linked,
         tests=tests_of(results.verified, plan),

@@ -21,7 +21,7 @@ from felloe.system.files import sha256_of
 from felloe.system.report import listed
 from felloe.toolchains.base import Toolchain
 from felloe.tools.libraries import install_for_bundling, library_folders
-from felloe.tools.needs import PinnedNeeds
+from felloe.tools.needs import PinnedNeeds, Role
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class RepairInputs:
     needs: PinnedNeeds
     toolchain: Toolchain | None
     from_machine: tuple[str, ...]
-    # Which it bundles is known only afterwards. So this is an outdated repair's key, and their hashes now.
+    # Set when a bundled system library has changed, to invalidate the cached repair.
     libraries_of_this_machine: tuple[str, Mapping[str, str]] | None = None
 
 
@@ -55,7 +55,7 @@ class Repaired(msgspec.Struct, frozen=True):
 def repair_inputs(resolved: Resolved, built: Stored[Built]) -> RepairInputs:
     plan, result = resolved.plan, built.result
     settings, toolchain = plan.spec.repair, plan.builder.toolchains.get("target")
-    searched = ["libraries", *(["tools"] if _below_tools(settings) else [])]
+    searched = [Role.LIBRARIES, *([Role.TOOLS] if _below_tools(settings) else [])]
     return RepairInputs(
         built_wheel=ArtifactFile(built.folder / result.file, result.sha256),
         built_libraries=Files({name: built.folder / LIBRARIES / name for name in result.libraries}),
@@ -78,11 +78,11 @@ def repair(inputs: RepairInputs, job: Job) -> Done[Stored[Repaired]]:
         from felloe.wheels.repair.wheel import repair_wheel
 
         library_paths = [*{path.parent for path in inputs.built_libraries.paths.values()}]
-        if "tools" in inputs.needs.needs:
-            tools = inputs.needs.folder("tools", job.fetcher)
+        if Role.TOOLS in inputs.needs.needs:
+            tools = inputs.needs.folder(Role.TOOLS, job.fetcher)
             library_paths += (Path(f"{tools}{path}") for path in _below_tools(settings))
         supplied = []
-        if pins := inputs.needs.pins.get("libraries"):
+        if pins := inputs.needs.pins.get(Role.LIBRARIES):
             supplied = library_folders(install_for_bundling(pins, job.fetcher))
         if inputs.toolchain:
             library_paths += [*supplied, *inputs.toolchain.runtime_folders(inputs.needs, job.fetcher)]

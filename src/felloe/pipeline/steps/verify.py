@@ -18,17 +18,18 @@ from felloe.pipeline.artifact import ArtifactFile
 from felloe.pipeline.expectations import Expected
 from felloe.pipeline.job import Job
 from felloe.pipeline.keys import Done, KeyedStep, Stored
+from felloe.pipeline.manifest import UNCONFINED
 from felloe.pipeline.needs import Resolved
 from felloe.pipeline.plan import Plan, Templated
 from felloe.pipeline.proof import Level, level_of
 from felloe.pipeline.recipe_files import Files, provide_recipe_files, recipe_files
 from felloe.pipeline.verify_environment import InstalledWheel, create_test_environment
 from felloe.recipe.cell import BuildTarget
-from felloe.recipe.model import Test
+from felloe.recipe.model import Sandbox, Test
 from felloe.store.lock_file import Pin
 from felloe.system.files import copy_file, link_or_copy, remove
-from felloe.tools.fetcher import Fetcher
-from felloe.tools.needs import Pinned, PinnedNeeds, PythonPackages
+from felloe.tools.needs import Pinned, PinnedNeeds, PythonPackages, Role
+from felloe.tools.pythons import find_emulator
 
 # Emulation is this much slower than the machine that a recipe's time limit is meant for.
 _EMULATION_FACTOR = 10
@@ -42,6 +43,7 @@ class Tests:
     files: Files
     from_source: Files
     build_files: Files
+    sandbox: Sandbox
 
 
 @dataclass(frozen=True)
@@ -65,21 +67,24 @@ class Verified(msgspec.Struct, frozen=True):
     packages: Pinned
     warnings: tuple[str, ...]
     notes: tuple[tuple[str, str], ...]
+    sandbox: str
 
 
 def verify_inputs(
-    resolved: Resolved, artifact: ArtifactFile, tree: Path | None, fetcher: Fetcher, *, from_checkout: bool
+    resolved: Resolved, artifact: ArtifactFile, tree: Path | None, job: Job, *, from_checkout: bool
 ) -> VerifyInputs:
     plan, spec, needs = resolved.plan, resolved.plan.spec, resolved.needs
+    fetcher = job.fetcher
     level, is_wheel, tests = level_of(plan.cell.target), spec.product == "wheel", None
     if level != "inspected":
         tests = Tests(
-            settings=Templated(plan, lambda spec, _: spec.test),
+            settings=Templated(spec.test, plan.placed_tests),
             files=recipe_files(plan.loaded, spec.test.files, "test.files"),
             from_source=tests_in_source(plan, tree) if tree else Files({}),
             build_files=recipe_files(plan.loaded, spec.build.files, "build.files"),
+            sandbox=job.sandbox_settings(spec.sandbox),
         )
-        need = needs.needs["test-packages"]
+        need = needs.needs[Role.TEST_PACKAGES]
         assert isinstance(need, PythonPackages)
         if is_wheel and (unmet := _unmet(plan, artifact.path, needs.pins[need.name])):
             fetcher.reporter.note(
@@ -113,10 +118,11 @@ def verify(inputs: VerifyInputs, job: Job) -> Done[Stored[Verified]]:
     def make(_: Path) -> Verified:
         remove(job.work)  # The tests must pass with the build's tree gone.
         warnings, notes = _check(inputs, inputs.expected, job) if inputs.expected else ((), ())
-        if inputs.tests:
-            _test(inputs, inputs.tests, job)
+        sandbox = _test(inputs, inputs.tests, job) if inputs.tests else ""
         commands = inputs.tests.settings.identity.commands if inputs.tests else ()
-        return Verified(inputs.level, commands, inputs.needs.pins.get("test-packages", ()), warnings, notes)
+        return Verified(
+            inputs.level, commands, inputs.needs.pins.get(Role.TEST_PACKAGES, ()), warnings, notes, sandbox
+        )
 
     done = KeyedStep("verify", inputs, Verified, job).run(make)
     for message, fix in done.value.result.notes:
@@ -158,7 +164,7 @@ def _check(
 
     wheel, providers = (
         inputs.artifact.path,
-        [pin for name in ("framework", "linked") for pin in inputs.needs.pins.get(name, ())],
+        [pin for name in (Role.FRAMEWORK, Role.LINKED) for pin in inputs.needs.pins.get(name, ())],
     )
     against = [job.work / "against" / pin.file for pin in providers]
     for pin, path in zip(providers, against, strict=True):
@@ -180,17 +186,25 @@ def _check(
     return tuple(sorted({finding.id for finding in findings})), tuple(notes)
 
 
-def _test(inputs: VerifyInputs, tests: Tests, job: Job) -> None:
+def _test(inputs: VerifyInputs, tests: Tests, job: Job) -> str:
+    """Run the tests in a new environment, and return what confined them."""
     needs, folder = inputs.needs, job.work / "tests"
-    tools = needs.folder("tools", job.fetcher) if "tools" in needs.needs else None
-    on_path = [
-        needs.folder(name, job.fetcher) / "bin" for name in ("programs", "tools") if name in needs.needs
-    ]
-    env = job.environment(job.work / "env" / "bin", *on_path)
+    programs, tools = (needs.optional_folder(role, job.fetcher) for role in (Role.PROGRAMS, Role.TOOLS))
+    env = job.environment(
+        job.work / "env" / "bin", *(prefix / "bin" for prefix in (programs, tools) if prefix)
+    )
     copy_file(inputs.artifact.path, copy := job.work / "artifact" / inputs.artifact.path.name)
-    site = create_test_environment(copy if inputs.expected else None, needs, inputs.target, env, job)
+    policy = job.policy(tests.sandbox)
+    site = create_test_environment(copy if inputs.expected else None, needs, inputs.target, env, policy, job)
 
     settings = tests.settings.placed(job.machine(artifact=str(copy), tools=str(tools or "")), {})
+    emulator = find_emulator(inputs.target.platform) if inputs.target.cross else None
+    policy = replace(
+        policy,
+        read=(*policy.read, *sorted(job.fetcher.tools), *([Path(emulator)] if emulator else [])),
+        network=settings.network or not policy.sandbox,
+        network_key="test.network",
+    )
     provide_recipe_files(tests.build_files, job.work)
     tests.files.copy_to(folder)
     # Under a folder of their own, so that `import package` cannot find the source's copy.
@@ -205,8 +219,10 @@ def _test(inputs: VerifyInputs, tests: Tests, job: Job) -> None:
     for command in (*imports, *settings.commands):
         job.reporter.progress(0, 0, shlex.join(command))
         try:
-            Executor(job.log).run(command, env={**env, **settings.env}, cwd=folder, timeout=timeout)
+            Executor(job.log, policy).run(command, env={**env, **settings.env}, cwd=folder, timeout=timeout)
         except CommandFailed as failure:
-            raise CommandFailed(f"The recipe's tests failed: {failure.message}", failure.tail) from None
+            failure.message = f"The recipe's tests failed: {failure.message}"
+            raise
     if installed:
         installed.require_unchanged()
+    return policy.sandbox or UNCONFINED

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-def _answer_as(system: dict[str, str], project: tuple[str, ...]) -> None:
+def _answer_as(sys_platform: str, answers: dict[str, Any], project: tuple[str, ...]) -> None:
     """Tell the project's own scripts of the target's system. Their tools run here, and get the truth."""
     import platform
 
@@ -29,22 +29,21 @@ def _answer_as(system: dict[str, str], project: tuple[str, ...]) -> None:
 
         @property
         def platform(self) -> Any:
-            return system["name"].lower() if is_asked_by_project() else vars(self)["platform"]
+            return sys_platform if is_asked_by_project() else vars(self)["platform"]
 
         @platform.setter
         def platform(self, value: str) -> None:
             vars(self)["platform"] = value
 
     sys.__class__ = System
-    disguise(os, "uname", os.uname_result((system["name"], *os.uname()[1:4], system["machine"])))
-    disguise(platform, "system", system["name"])
-    disguise(platform, "machine", system["machine"])
-    disguise(platform, "processor", "arm" if system["machine"] == "arm64" else system["machine"])
-    if system["macos"]:
-        disguise(platform, "mac_ver", (system["macos"], ("", "", ""), system["machine"]))
+    disguise(os, "uname", os.uname_result((answers["system"], *os.uname()[1:4], answers["machine"])))
+    for name, answer in answers.items():
+        disguise(platform, name, answer)
 
 
-def main(*, include: str, variables: dict[str, str], system: dict[str, str], project: list[str]) -> None:
+def main(
+    *, include: str, variables: dict[str, str], sys_platform: str, answers: dict[str, Any], project: list[str]
+) -> None:
     paths = sysconfig.get_paths
 
     def get_paths(*words: Any, **named: Any) -> dict[str, str]:
@@ -52,5 +51,5 @@ def main(*, include: str, variables: dict[str, str], system: dict[str, str], pro
 
     sysconfig.get_paths = get_paths
     sysconfig.get_config_vars().update(variables, INCLUDEPY=include, CONFINCLUDEPY=include)
-    if system:
-        _answer_as(system, tuple(f"{os.path.realpath(folder)}/" for folder in project))
+    if answers:
+        _answer_as(sys_platform, answers, tuple(f"{os.path.realpath(folder)}/" for folder in project))

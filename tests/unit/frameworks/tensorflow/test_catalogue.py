@@ -93,8 +93,8 @@ def test_another_op_package_is_built_as_tensorflow_text_is(tf, platform):
     ops, text = ops_plan(tf, platform), plan(tf, platform)
     assert (ops.requires, ops.spec.compiler) == (text.requires, text.spec.compiler)
     assert ops.spec.repair.requires["tensorflow"] == text.spec.repair.requires["tensorflow"]
-    assert ops.builder.configuration().partition("# ops\n")[2] in text.builder.configuration()
-    assert ("with_xla_support" in ops.builder.configuration()) == (tf == "2.13")
+    assert ops.builder.stage.configuration().partition("# ops\n")[2] in text.builder.stage.configuration()
+    assert ("with_xla_support" in ops.builder.stage.configuration()) == (tf == "2.13")
 
 
 def test_another_op_package_passes_lint():

@@ -33,7 +33,9 @@ def test_the_native_plan_for_2_8_is_its_snapshot(platform):
         "build requires": planned.requires,
         "test requires": spec.test.requires,
         "wheel requires": [line for lines in spec.repair.requires.values() for line in lines],
-        "bazelrc": [line for line in planned.builder.configuration().splitlines() if line[:1] not in "#"],
+        "bazelrc": [
+            line for line in planned.builder.stage.configuration().splitlines() if line[:1] not in "#"
+        ],
     }
     text = "".join(f"{key}\n" + "".join(f"  {line}\n" for line in lines) for key, lines in sections.items())
 
@@ -59,8 +61,8 @@ def test_tf_selects_the_release_bazel_and_standard(tf, release, bazel, standard)
     planned = plan(tf)
 
     assert (planned.cell.release.version, planned.spec.bazel.version) == (release, bazel)
-    assert f"--cxxopt=-std=c++{standard} " in planned.builder.configuration()
-    assert ("blacklisted_protos" in planned.builder.configuration()) == bazel.startswith("4.")
+    assert f"--cxxopt=-std=c++{standard} " in planned.builder.stage.configuration()
+    assert ("blacklisted_protos" in planned.builder.stage.configuration()) == bazel.startswith("4.")
 
 
 @pytest.mark.parametrize(
@@ -83,7 +85,7 @@ def test_each_platform_gets_the_distribution_that_holds_tensorflow(tf, platform,
     planned = plan(tf, platform)
 
     assert planned.requires[0] == requirement
-    flags = [word for word in planned.builder.configuration().split() if "CXX11_ABI" in word]
+    flags = [word for word in planned.builder.stage.configuration().split() if "CXX11_ABI" in word]
     assert flags == ([f"--copt=-D_GLIBCXX_USE_CXX11_ABI={abi}"] if abi else [])
 
 

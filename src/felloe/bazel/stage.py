@@ -1,9 +1,9 @@
-"""Bazel as a `Builder`: it runs first, and the project's backend then packages what it made."""
+"""Bazel as a compile stage: it runs first, and the project's backend then packages what it made."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -18,7 +18,7 @@ from felloe.bazel.embedded import own_modules
 from felloe.bazel.external import ExternalRepositories
 from felloe.bazel.features import Feature, has
 from felloe.bazel.git import provide_git
-from felloe.bazel.install import InstalledBazel, install, pinned_from
+from felloe.bazel.install import InstalledBazel, install, pinned_from, unpack_install_base
 from felloe.bazel.mode import Mode, mode_of, require_support
 from felloe.bazel.modules import ModuleGraph, plain_name
 from felloe.bazel.python_headers import PYTHON_REPOSITORY, write_python_repository
@@ -31,15 +31,16 @@ from felloe.bazel.snapshots import portable
 from felloe.bazel.toolchain import TOOLCHAIN_REPOSITORY, write_toolchain_repository
 from felloe.bazel.validation import validate
 from felloe.bazel.xcode import xcode_findings
-from felloe.builders.base import BuilderOptions, BuildProgram, Gathered, ToolChoice
+from felloe.builders.base import BuilderOptions, CompileStage, Gathered, ToolChoice
 from felloe.builders.remote import Remote
 from felloe.builders.workspace import Workspace
 from felloe.execution.logs import CommandFailed
+from felloe.execution.policy import Policy
 from felloe.findings import Finding
 from felloe.host.mac import Mac
-from felloe.python.pep517 import Pep517Builder
 from felloe.recipe.bazel_tables import Bazel, Repository
-from felloe.recipe.model import Location, Recipe
+from felloe.recipe.cell import BuildTarget
+from felloe.recipe.model import Build, Location, Recipe
 from felloe.recipe.patches import Patch
 from felloe.recipe.rendering import Facts, Machine, Renderer
 from felloe.recipe.templates import Names, rc_word, version_parts
@@ -49,7 +50,7 @@ from felloe.store.pins import Pins
 from felloe.system.syntax import text_in
 from felloe.toolchains.choice import host_toolchain, target_toolchain
 from felloe.tools.fetcher import Fetcher
-from felloe.tools.needs import Need, Pinned
+from felloe.tools.needs import Need, Pinned, Role
 from felloe.versions import version_matches
 
 # Bazel's exit codes for a remote service that failed.
@@ -59,16 +60,19 @@ _ISOLATING = re.compile(r"""sandbox|remote_executor|strategy=(\w+=)?(docker|["']
 
 
 @dataclass(frozen=True, kw_only=True)
-class BazelBuilder(Pep517Builder):
+class BazelStage(CompileStage):
     """It has felloe's toolchains on every machine, unless the recipe asks for Xcode's."""
 
     NAME = "bazel"
     PROGRAMS = ("bash",)
+    target: BuildTarget
     bazel: Bazel
     bazelrc: str
     dependencies: Mapping[str, Dependency]
     # The Bazel that runs is in the key by its pins, and its downloads by the tree's hashes or `content_pins`.
     version: str = field(compare=False)
+    # The packager has this in the key.
+    build: Build = field(compare=False)
     options: BuilderOptions = field(compare=False)
     downloads: RepositoryDownloads | None = field(compare=False)
 
@@ -91,8 +95,8 @@ class BazelBuilder(Pep517Builder):
         if settings.mode:
             require_support(settings.mode, version)
         dependencies = dependencies_of(settings, renderer)
-        replaced = {name for name, it in dependencies.items() if it.is_replaced}
-        if target.host.os == "macos" and spec.compiler.macos == "xcode":
+        replaced = {name for name, dependency in dependencies.items() if dependency.is_replaced}
+        if target.host.uses_xcode and spec.compiler.macos == "xcode":
             toolchains, compiling = {}, [f"build --macos_minimum_os={rc_word(spec.compiler.minimum_macos)}"]
         else:
             toolchains = {
@@ -101,13 +105,14 @@ class BazelBuilder(Pep517Builder):
             }
             compiling = bazelrc.toolchain_settings(version, target)
             replaced.add(TOOLCHAIN_REPOSITORY)
-        stubs = [name for name, it in dependencies.items() if it.is_stub]
+        stubs = [name for name, dependency in dependencies.items() if dependency.is_stub]
         lines = ["# felloe", *bazelrc.felloe_settings(version, target, replaced, stubs, machine), *compiling]
         if settings.bazelrc and (own := renderer.bazelrc(settings.bazelrc, "bazel.bazelrc").strip()):
             lines += ["", f"# {spec.name}", own]
         lines += [f"build {rc_word(flag)}" for flag in settings.flags]
         return cls(
-            **cls.common_fields(spec, renderer),
+            target=target,
+            build=spec.build,
             toolchains=toolchains,
             bazel=settings,
             bazelrc="\n".join(lines) + "\n",
@@ -124,20 +129,25 @@ class BazelBuilder(Pep517Builder):
         return BazelRequest.of(self.bazel, self.target.host, self.options.bazel, self.options.bazel_from)
 
     def sources(self) -> Mapping[str, tuple[Location, ...]]:
-        return {f"@{name}": it.source for name, it in self._contents.items() if it.source}
+        return {
+            f"@{name}": dependency.source for name, dependency in self._contents.items() if dependency.source
+        }
 
-    def needs(self, build_program: BuildProgram) -> list[Need]:
-        own = BazelNeed(name=self.NAME, request=self.request, build_program=build_program)
-        return [own, *super().needs(build_program)]
+    def needs(self) -> list[Need]:
+        return [BazelNeed(name=Role.BAZEL, request=self.request)]
 
     def outside_inputs(self, tree: Path) -> list[Path]:
-        named = (tree / name for it in self._contents.values() for name in (it.path, it.build_file))
+        named = (
+            tree / name
+            for dependency in self._contents.values()
+            for name in (dependency.path, dependency.build_file)
+        )
         rc_text = self._rc_text(tree)
         paths = [*named, *rc_files.imported_files(rc_text, tree), *rc_files.registry_folders(rc_text, tree)]
         return [path for path in paths if not path.resolve().is_relative_to(tree.resolve())]
 
     def patches(self) -> tuple[Patch, ...]:
-        return tuple(patch for it in self.dependencies.values() for patch in it.patches)
+        return tuple(patch for dependency in self.dependencies.values() for patch in dependency.patches)
 
     def targets(self) -> tuple[str, ...]:
         return self.bazel.targets
@@ -155,11 +165,31 @@ class BazelBuilder(Pep517Builder):
             return []
         return list(xcode_findings(mac, self.request.version, self.target.platform))
 
-    def lint(self, path: str) -> Iterator[Finding]:
-        yield from super().lint(path)
-        if self.bazel.accepts and not version_matches(self.bazel.version, self.bazel.accepts):
-            message = f"bazel.version {self.bazel.version} lies outside bazel.accepts ({self.bazel.accepts})."
-            yield Finding("bazel-not-accepted", "error", path, message, "Correct one of them.")
+    def lint(self, path: str) -> list[Finding]:
+        if not self.bazel.accepts or version_matches(self.bazel.version, self.bazel.accepts):
+            return []
+        message = f"bazel.version {self.bazel.version} lies outside bazel.accepts ({self.bazel.accepts})."
+        return [Finding("bazel-not-accepted", "error", path, message, "Correct one of them.")]
+
+    def policy(self, policy: Policy, workspace: Workspace) -> Policy:
+        if not (policy.sandbox and self.target.host.confines_bazel):
+            # Its clients reach its server, and that a remote cache, through the machine's own network.
+            return replace(policy, sandbox=None, network=True)
+        installed, caches = self._installed(workspace), workspace.fetcher.cache.area("bazel")
+        unpack_install_base(installed)
+        # What the recipe names, and not what the source's own .bazelrc does.
+        lines = [
+            *rc_files.first_lines(self.bazel.registries, workspace.tree, workspace_rc=False),
+            self.bazelrc,
+        ]
+        text, tree = "\n".join(lines), workspace.folder / "no-tree"
+        named = [*rc_files.imported_files(text, tree), *rc_files.registry_folders(text, tree)]
+        return replace(
+            policy,
+            read=(*policy.read, *installed.paths, *named),
+            write=(*policy.write, caches / "actions"),
+            exchanges=(*policy.exchanges, caches / "repositories"),
+        )
 
     def variables(self, workspace: Workspace) -> dict[str, str]:
         env = {}
@@ -168,10 +198,9 @@ class BazelBuilder(Pep517Builder):
             env = {"BAZEL_DO_NOT_DETECT_CPP_TOOLCHAIN": "1", "BAZEL_USE_CPP_ONLY_TOOLCHAIN": "1"}
         if java_home := self._installed(workspace).java_home:
             env["JAVA_HOME"] = str(java_home)
-        return {**env, **super().variables(workspace)}
+        return env
 
     def prepare(self, workspace: Workspace) -> None:
-        super().prepare(workspace)
         folder, installed, mode = workspace.folder, self._installed(workspace), self._mode(workspace.tree)
         require_support(mode, self.version)
         repositories = folder / "repositories"
@@ -192,7 +221,7 @@ class BazelBuilder(Pep517Builder):
             )
             if mode is Mode.WORKSPACE:
                 launcher.write_replacements(
-                    folder, {}, {it.name: it for it in sorted(repositories.iterdir())}
+                    folder, {}, {path.name: path for path in sorted(repositories.iterdir())}
                 )
         provide_git(workspace)
         self._configure(workspace)
@@ -206,12 +235,14 @@ class BazelBuilder(Pep517Builder):
     def gather_downloads(self, workspace: Workspace, *, for_offline: bool) -> Gathered:
         misses = {
             patch.name: tuple(workspace.apply_patch(patch, workspace.folder / "repositories" / name))
-            for name, it in self.dependencies.items()
-            if it.is_replaced
-            for patch in it.patches
+            for name, dependency in self.dependencies.items()
+            if dependency.is_replaced
+            for patch in dependency.patches
         }
         patches = {
-            name: it.patches for name, it in self.dependencies.items() if it.patches and not it.is_replaced
+            name: dependency.patches
+            for name, dependency in self.dependencies.items()
+            if dependency.patches and not dependency.is_replaced
         }
         graph = self._graph(workspace) if self._mode(workspace.tree) is Mode.BZLMOD else None
         # Without targets, a run only resolves the graph.
@@ -251,28 +282,30 @@ class BazelBuilder(Pep517Builder):
         )
 
     def commands(self) -> list[Sequence[str]]:
-        own = [["bazel", "build", "--", *self.bazel.targets]] if self.bazel.targets else []
-        return [*own, *super().commands()]
+        return [["bazel", "build", "--", *self.bazel.targets]] if self.bazel.targets else []
 
-    def run(self, workspace: Workspace) -> Path:
+    def run(self, workspace: Workspace, build: Callable[[Workspace], Path]) -> Path:
         reporter = workspace.fetcher.reporter
         remote = self.options.remote.answering(reporter)
         self._configure(workspace, remote)
         try:
-            with _naming_unfetched(), serving(workspace):
-                return super().run(workspace)
+            with_remote = replace(workspace, policy=replace(workspace.policy, servers=remote.servers))
+            with _naming_unfetched(), serving(with_remote) as served:
+                return build(served)
         except CommandFailed:
             if not (remote and launcher.last_exit_code(workspace.folder) in _REMOTE_FAILURES):
                 raise
         finally:
             self._configure(workspace)  # A failed build's folder is kept, but not the credentials.
-        reporter.warn("The remote service failed; building here without it.")
-        with serving(workspace):
-            return super().run(workspace)
+        reporter.warn("The remote service failed; building here without dependency.")
+        with serving(workspace) as served:
+            return build(served)
 
     @property
     def _contents(self) -> dict[str, Repository]:
-        return {name: it.content for name, it in self.dependencies.items() if it.content}
+        return {
+            name: dependency.content for name, dependency in self.dependencies.items() if dependency.content
+        }
 
     def _first_lines(self, tree: Path) -> list[str]:
         registries = self.bazel.registries if has(self.version, Feature.BZLMOD_BY_DEFAULT) else ()
@@ -299,7 +332,7 @@ class BazelBuilder(Pep517Builder):
         return graph
 
     def _installed(self, workspace: Workspace) -> InstalledBazel:
-        return install(pinned_from(workspace.needs.pins[self.NAME], self.request), workspace.fetcher)
+        return install(pinned_from(workspace.needs.pins[Role.BAZEL], self.request), workspace.fetcher)
 
     def _configure(self, workspace: Workspace, remote: Remote | None = None) -> None:
         lines = bazelrc.run_settings(self.version, workspace.folder, workspace.jobs, remote or Remote())
@@ -310,9 +343,9 @@ class BazelBuilder(Pep517Builder):
         variables = re.findall(r"--(?:repo|action)_env[= ](\S+)", self.bazelrc)
         variables += [f"{name}={value}" for name, value in self.build.env.items()]
         patches = {
-            name: [digest(patch.content) for patch in it.patches]
-            for name, it in self.dependencies.items()
-            if it.patches
+            name: [digest(patch.content) for patch in dependency.patches]
+            for name, dependency in self.dependencies.items()
+            if dependency.patches
         }
         settings = [
             [portable(variable, workspace) for variable in variables],
