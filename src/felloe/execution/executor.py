@@ -98,7 +98,10 @@ class Executor:
 
     @contextmanager
     def shared(self, env: Mapping[str, str]) -> Iterator["Executor"]:
-        """Yield an executor whose commands see each other's processes and ports, as Bazel's must."""
+        """Yield an executor whose commands see each other's processes and ports, as Bazel's must.
+
+        They share this policy's paths too.
+        """
         if not self.has_own_network:
             yield self
             return

@@ -1,18 +1,19 @@
 """The one PEP 517 frontend: it calls a project's backend, under the policy of whoever asks."""
 
 import re
+import shutil
 import tomllib
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from felloe.builders.workspace import Workspace
 from felloe.errors import FelloeError
 from felloe.execution.logs import CommandFailed
-from felloe.system.files import write_atomically
+from felloe.system.files import remove, write_atomically
 from felloe.system.syntax import text_in
 
 if TYPE_CHECKING:
@@ -72,15 +73,18 @@ class Frontend:
     def _run_hook(
         self, cmd: Sequence[str], cwd: str | None = None, extra_environ: Mapping[str, str] | None = None
     ) -> None:
-        # pyproject-hooks runs a script of its own, and passes values through a temporary folder.
-        _, script, _, exchange = cmd
-        policy = self.workspace.policy
-        policy = replace(policy.reading(Path(script)), exchanges=(*policy.exchanges, Path(exchange)))
+        # pyproject-hooks has a script of its own and a temporary folder for values. A sandbox sees neither.
+        python, script, hook, values = cmd
+        folder = self.workspace.folder / "hook"
+        remove(folder)
+        shutil.copytree(values, folder)
+        words = [python, shutil.copy(script, str(folder)), hook, str(folder)]
         try:
-            self.execute(cmd, replace(self.workspace, policy=policy), self.project, extra_environ or {})
+            self.execute(words, self.workspace, self.project, extra_environ or {})
         except CommandFailed as failure:
             failure.message = re.sub(r"^python exited with \d+\.", _FAILED, failure.message)
             raise
+        shutil.copy(self._own(folder / "output.json"), values)
 
     @contextmanager
     def _backend(self) -> Iterator["ProjectBuilder"]:

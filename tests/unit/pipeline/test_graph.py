@@ -12,7 +12,7 @@ from felloe.pipeline.graph import Graph
 from felloe.pipeline.plan import make_plan
 from felloe.pipeline.runner import StepRecord
 from felloe.pipeline.schedule import other_pythons, to_start
-from felloe.pipeline.session import Ending
+from felloe.pipeline.session import CellResult
 from felloe.recipe.loader import load_recipe
 from felloe.recipe.matrix import Request, expand
 from felloe.targets import LINUX_X86_64
@@ -119,8 +119,10 @@ def test_cells_that_may_give_a_file_of_one_name_never_run_together():
     ],
 )
 def test_only_a_fresh_build_for_one_python_leads_the_others(tags, status, expected):
-    ending = Ending([StepRecord("build", status, "", 1)], proven=ArtifactFile(Path(f"a-1-{tags}.whl"), ""))
-    assert ending.leads_other_pythons == expected
+    ending = CellResult(
+        [StepRecord("build", status, "", 1)], product=ArtifactFile(Path(f"a-1-{tags}.whl"), "")
+    )
+    assert ending.warmed_compile_cache == expected
 
 
 def test_packages_that_all_need_each_other_get_an_order():
