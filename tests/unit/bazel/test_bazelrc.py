@@ -12,7 +12,7 @@ def builder(tmp_path, more="", host=LINUX_X86_64, version="5.4.1"):
     loaded = load_recipe(
         str(write_recipe(tmp_path, f'[bazel]\nversion = "{version}"\ndownloads = false\n{more}'))
     )
-    return make_plan(loaded, expand(loaded, Request(), Host(host)).cells[0]).builder
+    return make_plan(loaded, expand(loaded, Request(), Host(host)).cells[0]).builder.stage
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ def builder(tmp_path, more, version="7.7.1", schema=3):
     table = f'[bazel]\nversion = "{version}"\ndownloads = false\n{more}'
     head = HEAD.replace("schema = 3", f"schema = {schema}")
     loaded = load_recipe(str(write_recipe(tmp_path, table, head=head)))
-    return make_plan(loaded, next(iter(every_cell(loaded)))).builder
+    return make_plan(loaded, next(iter(every_cell(loaded)))).builder.stage
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,9 @@ def write(text, diff=DIFF):
 
 def builder(release="1.0"):
     loaded = load_recipe("demo")
-    return make_plan(loaded, next(it for it in every_cell(loaded) if it.release.version == release)).builder
+    return make_plan(
+        loaded, next(it for it in every_cell(loaded) if it.release.version == release)
+    ).builder.stage
 
 
 def test_plan_lists_them_with_their_reasons():

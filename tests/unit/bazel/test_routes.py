@@ -23,6 +23,7 @@ from felloe.system.report import StderrReporter
 from felloe.targets import MACOS_ARM64, MACOS_X86_64, host_platform
 from felloe.tools import conda
 from felloe.tools.fetcher import Fetcher
+from felloe.tools.unbuilt import Unbuilt
 from tests.support.fake_bazel import fake_bazel, fake_channel, write_program
 from tests.support.server import Handler, serving
 
@@ -47,20 +48,22 @@ class Machine:
         cache, reporter = Cache(self.cache), StderrReporter()
         fetcher = Fetcher(cache, reporter, Pins(cache, reporter, LOCK, **modes))
 
-        def bootstrap(name, pick):
-            release = pick(["3.7.2", "5.3.0"])
-            self.compiled.append(release)
-            sha256 = fetcher.downloads.add(
-                write_program(Path(f"made-{len(self.compiled)}"), fake_bazel(release))
-            )
-            pin = Pin("bazel", release, file="bazel", sha256=sha256)
-            fetcher.pins.cached.put(ProgramRequest(name, release, str(host)), [pin])
-            return release
+        def bootstrap(program):
+            """A fake of the cell that a session would add."""
+            self.compiled.append(program.release)
+            made = write_program(Path(f"made-{len(self.compiled)}"), fake_bazel(program.release))
+            pin = Pin("bazel", program.release, file="bazel", sha256=fetcher.downloads.add(made))
+            fetcher.pins.cached.put(ProgramRequest(program.recipe, program.release, str(host)), [pin])
+            fetcher.built[program] = pin
 
         settings = Settings(version=version, accepts=accepts, downloads=False)
         wanted = BazelRequest.of(settings, host, flag, route)
         self.planned = astuple(routes.describe(wanted, fetcher.pins))
-        choice = routes.choose(wanted, fetcher, bootstrap)
+        try:
+            choice = routes.choose(wanted, fetcher)
+        except Unbuilt as unbuilt:
+            bootstrap(*unbuilt.wanted)
+            choice = routes.choose(wanted, fetcher)
         return choice.route, Executor().capture(
             [install_checked(choice, fetcher).executable, "--version"]
         ).split()[1]
@@ -202,8 +205,8 @@ def test_the_bootstrap_comes_last_and_runs_once(machine, capsys):
 
 
 def test_the_bootstrap_may_give_another_accepted_release(machine):
-    assert machine.supply("5.4.1", ">=5,<6") == ("bootstrap", "5.3.0")
-    assert machine.supply("5.4.1", ">=5,<6", locked=True) == ("bootstrap", "5.3.0")
+    assert machine.supply("5.4.1", ">=5,<5.4") == ("bootstrap", "5.3.0")
+    assert machine.supply("5.4.1", ">=5,<5.4", locked=True) == ("bootstrap", "5.3.0")
     machine.offer_official("5.4.1")
     assert machine.supply("5.4.1", ">=5,<6", flag="5.4.1") == ("official", "5.4.1")
 

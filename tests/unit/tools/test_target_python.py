@@ -9,11 +9,11 @@ ASK = "import os, platform, sys; print(sys.platform, platform.machine(), os.unam
 
 
 def test_the_project_is_told_of_the_target_and_its_tools_of_this_machine(tmp_path):
-    system = {"name": "Darwin", "machine": "other", "macos": "11.0"}
+    answers = {"system": "Darwin", "machine": "other"}
     settings = {"include": "/headers", "variables": {"SOABI": "abi"}, "project": [str(tmp_path / "source")]}
     config = "import sysconfig; print(sysconfig.get_path('include'), sysconfig.get_config_var('SOABI'))"
     files = {
-        "site/target.py": script_text("target_python", system=system, **settings),
+        "site/target.py": script_text("target_python", sys_platform="darwin", answers=answers, **settings),
         "site/tool.py": ASK + config,
         "source/setup.py": f"import sys; sys.path.append('site'); import target, tool\n{ASK}",
     }
