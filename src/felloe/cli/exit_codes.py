@@ -41,6 +41,8 @@ def exit_code_of(action: Callable[[], int], *, as_json: bool) -> int:
     except (FelloeError, OSError) as raised:
         error = from_os_error(raised) if isinstance(raised, OSError) else raised
         print_problem("error", error.message, error.fix)
+        for note in getattr(error, "__notes__", ()):
+            print(note, file=sys.stderr)
         if as_json:
             print_json({"error": {"message": error.message, "fix": error.fix}})
         return error.exit_code

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import Any, TextIO
 
+from felloe.cli.failures import remember_failures
 from felloe.cli.output import counted, print_json, print_problem, print_table, printable
 from felloe.cli.progress import duration, say
 from felloe.errors import FelloeError
@@ -92,6 +93,10 @@ class Summary:
         for line in dict.fromkeys(self._advice):
             print(printable(line), file=stream)
         _write_job_summary(self._rows)
+        if self._document["failures"]:
+            title = "; ".join(row[0] for row in self._rows if row[1] == "failed")
+            failed = [cell.outcome for cell in report.cells if cell.outcome.error]
+            remember_failures(title, self._document["failures"], failed)
         if self._as_json:
             print_json(self._document)
 

@@ -28,7 +28,7 @@ _PROXY_LOGIN = re.compile(
     r"""(?i)(proxy["']?(?:[ \t]*[=:][ \t]*|[ \t]+)["']?)(?![^\s@]{0,20}://)[^\s"']{1,500}@"""
 )
 # By its form, this can be nothing but a token.
-_PATH_TOKEN = re.compile(
+TOKEN = re.compile(
     r"(?<![\w-])(?:gh[pousr]_\w{20,}|github_pat_\w{20,}|gl(?:pat|dt|cbt)-[\w.-]{16,}|pypi-AgE[\w-]{20,}"
     r"|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+)"  # The last is a JSON Web Token.
 )
@@ -139,7 +139,7 @@ def _mask_word(word: str, keep_selectors: bool, is_whole: bool = False) -> str:
     end = len(word) if is_whole else max(start, len(word.rstrip(".,:;!')]}\\`")))
     address, hash_sign, fragment = word[start:end].partition("#")
     path, question_mark, query = address.partition("?")
-    path = _PATH_TOKEN.sub(MASK, path)
+    path = TOKEN.sub(MASK, path)
     if not keep_selectors:
         path = _LIKELY_PATH_TOKEN.sub(rf"\1\2{MASK}", path)
     query = "&".join(_mask_pair(pair, keep_selectors) for pair in query.split("&"))

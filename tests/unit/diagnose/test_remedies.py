@@ -104,7 +104,7 @@ def test_each_remedy_of_the_rules_plans_as_its_printed_lines_do(heading):
         by_remedy, by_reader = applied(remedy, text), plan_of(loaded_from(following(advice, text)))
         assert by_remedy.loaded.recipe == by_reader.loaded.recipe, remedy
         assert by_remedy.spec == by_reader.spec
-        assert by_remedy.builder.configuration() == by_reader.builder.configuration()
+        assert by_remedy.builder.stage.configuration() == by_reader.builder.stage.configuration()
         assert "delocate" not in by_remedy.requires  # Its condition still holds it back.
 
 
@@ -153,7 +153,7 @@ def test_compiler_flags_follow_the_recipes_own():
 
 def test_a_flag_for_bazel_ends_the_bazelrc_as_one_word():
     plan = applied(AddCompilerFlags(("-DA=b #c",), "c++"), RECIPE + BAZEL)
-    lines = plan.builder.configuration().splitlines()
+    lines = plan.builder.stage.configuration().splitlines()
     assert lines[-2:] == [r"build --cxxopt=-DA=b\ \#c", r"build --host_cxxopt=-DA=b\ \#c"]
 
 

@@ -13,7 +13,7 @@ GROUPS = {
     "Build": ("missing", "build", "plan", "fetch", "lock", "verify", "recipes", "cache"),
     "Work on any wheel": ("check", "retag", "repair"),
     "Publish": ("matrix", "index"),
-    "Diagnose": ("explain", "doctor"),
+    "Diagnose": ("explain", "doctor", "report"),
     "Write a recipe": ("new", "update", "lint", "shell", "schema"),
 }
 NAMES = tuple(name for names in GROUPS.values() for name in names)

@@ -23,13 +23,14 @@ def build(
     json: bool = False,
 ) -> int:
     """Build proven wheels: of recipes, or of all that a set of requirements lacks."""
+    from felloe.cli.failures import remembering_errors
     from felloe.cli.outcomes import Summary
     from felloe.cli.progress import Console
     from felloe.cli.selection import request_of
     from felloe.orchestration import actions
 
     summary = Summary(as_json=json)
-    with Console() as console:
+    with remembering_errors(), Console() as console:
         report = actions.build(request_of(flags, out=out, until=until, bundle=bundle), console, summary.show)
     summary.finish(report)
     return report.exit_code

@@ -18,13 +18,14 @@ from felloe.cli.recipe_flags import SET_FLAGS, TOOL_FLAGS, RecipeFlags, recipe_c
 )
 def fetch(flags: RecipeFlags, *, bundle: str = "", json: bool = False) -> int:
     """Download and pin all that `build --offline` will need."""
+    from felloe.cli.failures import remembering_errors
     from felloe.cli.outcomes import Summary
     from felloe.cli.progress import Console
     from felloe.cli.selection import request_of
     from felloe.orchestration import actions
 
     summary = Summary(as_json=False)
-    with Console() as console:
+    with remembering_errors(), Console() as console:
         report = actions.fetch(request_of(flags, bundle=bundle), console, summary.show)
     summary.finish(report, sys.stderr)
     written = bundle if report.bundle else None

@@ -16,6 +16,7 @@ from felloe.cli.recipe_flags import CELL_FLAGS, SET_FLAGS, RecipeFlags, recipe_c
 )
 def lock(flags: RecipeFlags, *, host: str = "", json: bool = False) -> int:
     """Write into felloe.lock the pins that `build --locked` will need, on this machine or on others."""
+    from felloe.cli.failures import remembering_errors
     from felloe.cli.outcomes import Summary
     from felloe.cli.progress import Console
     from felloe.cli.selection import request_of
@@ -25,7 +26,7 @@ def lock(flags: RecipeFlags, *, host: str = "", json: bool = False) -> int:
     from felloe.targets import host_platform
 
     hosts, summary = named_platforms(host, host_platform()), Summary(as_json=False)
-    with Console() as console:
+    with remembering_errors(), Console() as console:
         report = actions.lock(request_of(flags), hosts, console, summary.show)
     summary.finish(report, sys.stderr)
     if json:

@@ -13,13 +13,14 @@ from felloe.cli.recipe_flags import CELL_FLAGS, RecipeFlags, recipe_command
 )
 def verify(flags: RecipeFlags, *, wheel: str = "", json: bool = False) -> int:
     """Run a recipe's checks and tests on an existing wheel, and record the result in its manifest."""
+    from felloe.cli.failures import remembering_errors
     from felloe.cli.outcomes import Summary
     from felloe.cli.progress import Console
     from felloe.cli.selection import request_of
     from felloe.orchestration import actions
 
     summary = Summary(as_json=json)
-    with Console() as console:
+    with remembering_errors(), Console() as console:
         report = actions.verify(request_of(flags), Path(wheel), console, summary.show)
     summary.finish(report)
     return report.exit_code
