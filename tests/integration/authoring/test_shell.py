@@ -109,6 +109,15 @@ def test_what_no_patch_holds_is_kept_or_named_wherever_it_lies(name):
     assert all(path in result.err for path in [*made, "tmp/scratch", "env/bin/python"])
 
 
+def test_edits_that_together_are_too_large_for_a_patch_are_all_kept(name):
+    command = "echo edited > a.txt; for n in 1 2 3 4 5; do yes $n | head -c 3000000 > large$n; done"
+    result = shell(name, command)
+    (folder,) = kept(name)
+    assert (folder / "source/a.txt").read_text() == "edited\n"
+    assert [path.stat().st_size for path in folder.glob("source/large*")] == [3_000_000] * 5
+    assert "A patch cannot hold the changes to source/a.txt" in result.err
+
+
 def test_saving_writes_through_the_recipes_link_and_keeps_its_form(name, tmp_path):
     link, real = Path(f"recipes/{name}/recipe.toml"), Path(f"recipes/{name}/real.toml")
     text = link.read_text().partition("\n[[patches]]")[0] + 'patches = [{ file = "first.patch" }]  # Ours.\n'
