@@ -109,6 +109,7 @@ def test_what_no_patch_holds_is_kept_or_named_wherever_it_lies(name):
     assert all(path in result.err for path in [*made, "tmp/scratch", "env/bin/python"])
 
 
+@pytest.mark.slow
 def test_edits_that_together_are_too_large_for_a_patch_are_all_kept(name):
     command = "echo edited > a.txt; for n in 1 2 3 4 5; do yes $n | head -c 3000000 > large$n; done"
     result = shell(name, command)
