@@ -26,6 +26,7 @@ CALLS_HELPER = (
     "int helper(void); int answer(void) { return helper(); } void *PyInit__core(void) { return 0; }"
 )
 HELPER = "int helper(void) { return 42; }"
+THREAD_LOCAL = "__thread int count; int Py_Get(void); int PyInit__core(void) { return ++count + Py_Get(); }"
 
 both_formats = pytest.mark.parametrize("target", [HOST, MACOS])
 three_platforms = pytest.mark.parametrize("target", [HOST, FOREIGN_LINUX, MACOS])
@@ -116,3 +117,29 @@ def without_stack_header(data):
 def with_repeated_rpath(target=MACOS):
     paths = (f"-Wl,-rpath,@loader_path/{name}" for name in ("aa", "cc", "bb"))
     return module(target, PLAIN, *paths).replace(b"@loader_path/bb", b"@loader_path/aa")
+
+
+def with_sdk(image, major):
+    """A thin Mach-O file that says that it was linked against this SDK."""
+    data = bytearray(image)
+    at = data.index(struct.pack("<3L", 0x32, 32, 1))
+    struct.pack_into("<L", data, at + 16, major << 16)
+    return bytes(data)
+
+
+def with_zero_fill_offset(image):
+    """A Mach-O file from THREAD_LOCAL, as SciPy 1.15.3's Fortran modules are."""
+    data = bytearray(image)
+    struct.pack_into("<L", data, data.index(b"__thread_bss") + 48, 4096)
+    return bytes(data)
+
+
+def with_misaligned_strings(image):
+    """A thin Mach-O file whose names start 4 bytes early, as llvm-strip leaves them."""
+    data = bytearray(image)
+    at = data.index(struct.pack("<2L", 2, 24)) + 16
+    offset, size = struct.unpack_from("<2L", data, at)
+    assert data[offset - 4 : offset] == bytes(4), "It needs an odd number of indirect symbols."
+    data[offset - 4 : offset + size] = data[offset : offset + size] + bytes(4)
+    struct.pack_into("<L", data, at, offset - 4)
+    return bytes(data)

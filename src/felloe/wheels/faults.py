@@ -37,6 +37,8 @@ FaultId = Literal[
     "page-size",
     "cpu-level",
     "rpath-duplicate",
+    "zero-fill-offset",
+    "strings-misaligned",
     "glibc-version",
     "libstdcxx-version",
     "macos-version",
@@ -60,6 +62,7 @@ REPAIRED: tuple[FaultId, ...] = (
     "signature-stale",
     "executable-stack",
     "rpath-duplicate",
+    "zero-fill-offset",
 )
 
 Warn = Callable[[str, str], None]  # Takes a message and its fix.

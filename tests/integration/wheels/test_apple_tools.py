@@ -18,12 +18,17 @@ from tests.support.wheel_samples import (
     CALLS_HELPER,
     MODULE,
     PLAIN,
+    THREAD_LOCAL,
     faults,
     library,
     linked_to,
     module,
     unsigned,
+    wheel_for,
+    with_misaligned_strings,
     with_repeated_rpath,
+    with_sdk,
+    with_zero_fill_offset,
 )
 
 
@@ -87,6 +92,13 @@ def test_a_mac_strips(fake_mac):
         False,
         set(),
     )
+
+
+def test_a_mac_cures_what_macos_27_refuses(fake_mac):
+    core = with_sdk(module(MACOS, THREAD_LOCAL, "-Wl,-rpath,/home/builder"), 27)
+    wheel = wheel_for(MACOS, {MODULE: with_zero_fill_offset(with_misaligned_strings(core))})
+    assert {"zero-fill-offset", "strings-misaligned"} <= faults(wheel)
+    assert faults(repair(wheel).path) == set()
 
 
 def test_a_mac_names_the_linker_flag_for_a_header_without_room(fake_mac):

@@ -68,6 +68,23 @@ def test_tensorflow_cpu_has_no_error_and_survives_a_retag():
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("name", ["pyobjc-core", "pyobjc-framework-Quartz"])
+def test_pyobjc_takes_symbols_from_what_its_frameworks_load(name):
+    assert faults(published_wheel(f"{name}==13.1", "macos-arm64", "3.13")) == set()
+
+
+@pytest.mark.slow
+def test_the_scipy_that_macos_27_refuses_is_found_and_repaired():
+    refused, loaded = (
+        published_wheel(f"scipy=={version}", "macos-arm64", "3.13") for version in ("1.15.3", "1.16.3")
+    )
+    errors = errors_in(check_wheel(refused))
+    assert [error.id for error in errors] == ["zero-fill-offset"] * 8
+    assert any("_spropack" in error.path for error in errors)
+    assert faults(loaded) == faults(repair_wheel(refused, Path("out")).path) == set()
+
+
+@pytest.mark.slow
 def test_the_three_macos_versions_of_tensorflow_macos():
     findings = check_wheel(published_wheel("tensorflow-macos==2.8.0", "macos-arm64"))
     messages = {finding.id: finding.message for finding in findings}
@@ -90,7 +107,7 @@ def test_tensorflow_text_passes_on_its_own_tensorflow_and_fails_on_the_next(plat
     assert faults(repair_wheel(text, Path("out"), exclude=FRAMEWORK).path, own) == set()
 
 
-def test_the_requirements_of_tensorflow_text_2_8_1_are_found_and_mended():
+def test_the_requirements_of_tensorflow_text_2_8_1_are_found_and_fixed():
     wheel = published_wheel("tensorflow-text==2.8.1")
     findings = felloe("check", wheel, "--json").json["findings"]
     conflicts = [finding["message"] for finding in findings if finding["id"] == "requirement-conflict"]

@@ -9,6 +9,7 @@ from felloe.wheels.check.python_code import PythonCode
 from felloe.wheels.contents import Providers
 from felloe.wheels.faults import fault, some_of, warning
 from felloe.wheels.formats.binary import Binary
+from felloe.wheels.formats.registry import SYSTEMS
 from felloe.wheels.formats.symbols import mismatched_abi
 from felloe.wheels.formats.system import PlatformTag
 from felloe.wheels.formats.variants import used_on
@@ -183,7 +184,8 @@ class Linking:
             for symbol in binary.slice.imports
             if symbol not in bound_to or not (is_binding or bound_to[symbol] in scope.system)
         }
-        if binary.slice.is_flat:  # Any C name may then be the system's.
+        if binary.slice.is_flat and not all(map(self._target.system.knows_symbols_of, scope.system)):
+            # No import names its library, so any C name may be the system's.
             wanted = {symbol for symbol in wanted if symbol.startswith("_Z")}
         wanted = self._not_in(scope, wanted)
         if not wanted:
@@ -200,14 +202,12 @@ class Linking:
         self, binary: Binary, missing: set[str], searched: Sequence[Binary], *, is_free: bool
     ) -> Finding:
         """Return the finding for missing symbols. `is_free` says that none of them is tied to one library."""
-        may_be_supplied = self._unsettled and is_free
+        # No dependency makes up for what the C library lacks.
+        of_libc = [name for name in missing if any(system.is_portability_trap(name) for system in SYSTEMS)]
+        may_be_supplied = self._unsettled and is_free and not of_libc
         count = f"{len(missing)} symbol{'s' if len(missing) > 1 else ''}"
         offered = [library.slice.exports for library in searched if library is not binary]
-        fatal = (
-            self._must_load(binary)
-            and not may_be_supplied
-            and self._target.system.refuses_missing_symbols(self._target)
-        )
+        fatal = self._must_load(binary) and not may_be_supplied
         flag = mismatched_abi(missing, offered)
         if flag is not None:
             provider = self._providers or "the library that it links"
@@ -234,6 +234,8 @@ class Linking:
                 fix += f" {_SETTLE}, if a dependency does."
             elif is_free and self._may_gain_symbols(binary):
                 message, fatal = f"{message} A library that is loaded at run time may have them.", False
+        if of_libc:
+            fix = f"Only other systems' C libraries have {some_of(of_libc)}: make the project do without."
         return fault("symbol-missing", binary.member, message, fix, fatal=fatal)
 
     def _may_gain_symbols(self, binary: Binary) -> bool:

@@ -42,6 +42,9 @@ class Slice:
     is_runpath: bool = False  # DT_RUNPATH, which the libraries that it loads do not inherit.
     is_flat: bool = False  # Linked with -flat_namespace: no import names its library.
     minimum_macos: tuple[int, int] | None = None
+    macos_sdk: tuple[int, int] | None = None  # (0, 0) if the linker left the field empty.
+    zero_fill_with_offset: tuple[str, ...] = ()  # Sections that have no content, yet a place in the file.
+    has_misaligned_strings: bool = False  # The symbols' names do not start at a multiple of the word size.
     build_id: bytes = b""  # The linker's hash of the code, which survives stripping and relinking.
     interpreter: str = ""
     x86_level: int = 1  # As in x86-64-v3.

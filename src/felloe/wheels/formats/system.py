@@ -125,9 +125,13 @@ class System(ABC):
     def has_symbol(self, target: PlatformTag, symbol: str, libraries: Collection[str]) -> bool:
         """Return whether an import that names no library is found, once these system libraries are loaded."""
 
-    def refuses_missing_symbols(self, target: PlatformTag) -> bool:
-        """Return whether a symbol that felloe finds nowhere is certain to stop a binary from loading."""
-        return True
+    def is_portability_trap(self, symbol: str) -> bool:
+        """Return whether this system's C library has a symbol that code for another may wrongly count on."""
+        return False
+
+    def knows_symbols_of(self, library: str) -> bool:
+        """Return whether `has_symbol` knows all of a system library, and so can judge a flat namespace."""
+        return False
 
     def may_run(self, target: PlatformTag, platform: str) -> bool:
         """Return whether code for another system's platform may be right under this tag."""

@@ -30,6 +30,7 @@ _TAG = re.compile(
 )
 
 _GLIBC_SYMBOLS = Path(__file__).with_name("glibc_symbols.txt")
+_MUSL_SYMBOLS = Path(__file__).with_name("musl_symbols.txt")
 # The unwinder and the compiler's helpers, which Python itself has loaded.
 _COMPILER_RUNTIME = re.compile(
     r"_Unwind_|__aeabi_|__gcc_personality|__[a-z]+[sdtxh][ifc][234]?$|__tls_get_addr"
@@ -112,14 +113,16 @@ class Linux(System):
     def has_symbol(self, target: PlatformTag, symbol: str, libraries: Collection[str]) -> bool:
         if PYTHON_SYMBOL.match(symbol) or _COMPILER_RUNTIME.match(symbol):
             return True
-        if symbol in listed_symbols(_GLIBC_SYMBOLS):
+        if target.libc != "musl" and symbol in listed_symbols(_GLIBC_SYMBOLS):
+            return True
+        if target.libc != "glibc" and _is_in_musl(symbol):
             return True
         if CXX_RUNTIME.match(symbol):
             return CXX_LIBRARY in libraries and "St3__1" not in symbol  # That namespace is libc++'s.
         return any(re.match(prefix, symbol) for name, prefix in _SYMBOL_PREFIXES.items() if name in libraries)
 
-    def refuses_missing_symbols(self, target: PlatformTag) -> bool:
-        return target.libc != "musl"
+    def is_portability_trap(self, symbol: str) -> bool:
+        return symbol in listed_symbols(_GLIBC_SYMBOLS) or symbol in listed_symbols(_MUSL_SYMBOLS)
 
     def may_run(self, target: PlatformTag, platform: str) -> bool:
         return target.is_local and platform == f"android-{target.arch}"  # Termux tags its wheels so.
@@ -162,3 +165,9 @@ class Linux(System):
 
     def check_versions(self, binary: Binary, copies: Callable[[str], list[Slice]]) -> Iterator[Finding]:
         return checks.check_versions(binary, copies)
+
+
+def _is_in_musl(symbol: str) -> bool:
+    """Return whether musl has a symbol. Its loader takes a name such as stat64 for the plain one."""
+    names = listed_symbols(_MUSL_SYMBOLS)
+    return symbol in names or re.sub(r"64(_r)?$", r"\1", symbol) in names

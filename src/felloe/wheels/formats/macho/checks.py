@@ -8,10 +8,18 @@ from felloe.wheels.faults import fault, some_of, warning
 from felloe.wheels.formats.binary import Binary
 from felloe.wheels.formats.macho.image import images
 from felloe.wheels.formats.macho.signature import signature_state
-from felloe.wheels.formats.slices import Data
+from felloe.wheels.formats.slices import Data, Slice
 from felloe.wheels.formats.system import USE_AUTO, PlatformTag, dotted
 
 LIBSYSTEM = "/usr/lib/libSystem.B.dylib"
+# The portable functions that libSystem has gained since macOS 11, by the SDK's headers.
+ADDED_IN = {
+    **dict.fromkeys(("freadlink", "mkfifoat", "mknodat"), (13, 0)),
+    "strchrnul": (15, 4),
+    **dict.fromkeys(("posix_spawn_file_actions_addchdir", "posix_spawn_file_actions_addfchdir"), (26, 0)),
+    **dict.fromkeys(("fdclosedir", "fdscandir", "scandirat"), (26, 4)),
+    **dict.fromkeys(("dup3", "getumask", "pipe2"), (27, 0)),
+}
 
 
 def check_minimum_version(target: PlatformTag, binary: Binary) -> Iterator[Finding]:
@@ -37,6 +45,59 @@ def check_rpaths(binary: Binary) -> Iterator[Finding]:
         message = f"It lists the search path {some_of(repeated)} twice, which macOS 15.4 and later refuse."
         fix = "felloe repair removes the repeats."
         yield fault("rpath-duplicate", binary.member, message, fix, fatal=not binary.is_sample)
+
+
+def has_strict_layout(code: Slice) -> bool:
+    """Return whether macOS 27 holds the code to its new rules, as it does for its own SDK and later ones.
+
+    dyld turns the SDK's version into a year. The numbers 17 to 25, which Apple skipped but some toolchains
+    write, come out as later years than 26 does, and so does a zero.
+    """
+    major = code.macos_sdk[0] if code.macos_sdk else None
+    return major is not None and (major == 0 or (major > 16 and major != 26))
+
+
+def check_layout(binary: Binary) -> Iterator[Finding]:
+    code = binary.slice
+    if not has_strict_layout(code):
+        return
+    if code.zero_fill_with_offset:
+        yield fault(
+            "zero-fill-offset",
+            binary.member,
+            f"Its zero-fill section {some_of(code.zero_fill_with_offset)} has an offset in the file, "
+            "so macOS 27 and later refuse to load it.",
+            "felloe repair clears the offset.",
+            fatal=not binary.is_sample,
+        )
+    if code.has_misaligned_strings:
+        yield fault(
+            "strings-misaligned",
+            binary.member,
+            "Its string table is not aligned to 8 bytes, so macOS 27 and later refuse to load it.",
+            "felloe repair moves the table if there is room. Otherwise link it again, and do not strip it.",
+            fatal=not binary.is_sample,
+        )
+
+
+def check_recent_functions(target: PlatformTag, binary: Binary) -> Iterator[Finding]:
+    """Report what the binary must have of libSystem, where only its SDK has that and not the tag's macOS."""
+    code = binary.slice
+    oldest = max(target.version, code.minimum_macos or ())
+    recent = {
+        name: version
+        for name, version in ADDED_IN.items()
+        if version > oldest and name in code.imports and code.bound_to.get(name) == LIBSYSTEM
+    }
+    if recent and target.oldest_system:
+        yield fault(
+            "symbol-missing",
+            binary.member,
+            f"It needs {some_of(recent)}, and so macOS {dotted(max(recent.values()))}, "
+            f"but {target.tag} promises {dotted(target.version)} on {target.arch}.",
+            "Make the project do without: a configure probe finds what the SDK has, whatever the target.",
+            fatal=not binary.is_sample,
+        )
 
 
 def check_signature(member: str, data: Data) -> Iterator[Finding]:

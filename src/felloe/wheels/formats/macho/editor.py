@@ -8,6 +8,7 @@ from pathlib import Path
 from felloe.errors import FelloeError
 from felloe.wheels.formats.editing import Editor, Relink, editing, run_tool
 from felloe.wheels.formats.macho import apple_tools, strip
+from felloe.wheels.formats.macho.checks import has_strict_layout
 from felloe.wheels.formats.macho.image import MachO, images
 from felloe.wheels.formats.macho.macos import MacOS
 from felloe.wheels.formats.macho.signature import refresh_signature, signature_state
@@ -40,6 +41,7 @@ class MachOEditor(Editor):
                 "Link it with -undefined dynamic_lookup in place of that library.",
             )
         self._edit_load_commands(path, relink)
+        _fix_layout(path)
         self._sign(path)
 
     def _edit_load_commands(self, path: Path, relink: Relink) -> None:
@@ -85,6 +87,15 @@ class MachOEditor(Editor):
             folder = str(self._signing_tools()) if self._signing_tools else ""
             fix = "Repair this wheel on a Mac."
             run_tool("codesign", "--force", "--sign", "-", path, folder=folder, fix=fix)
+
+
+def _fix_layout(path: Path) -> None:
+    """Fix what macOS 27 refuses. Apple's tools cannot, and their `strip` may be the cause."""
+    with editing(path) as data:
+        for image in images(data):
+            if has_strict_layout(image.outline()):
+                image.clear_zero_fill_offsets()
+                image.align_strings()
 
 
 def _needs_signing(image: MachO) -> bool:

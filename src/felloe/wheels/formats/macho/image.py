@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Collection, Iterator, Mapping, Set
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from felloe.errors import FelloeError
 from felloe.wheels.formats.slices import Data, Kind, MalformedBinary, Slice, Strings, encode, names_at, take
@@ -28,6 +28,7 @@ _ARCHITECTURES = {
 _KINDS: dict[int, Kind] = {2: "program", 6: "library", 8: "library"}
 _SYSTEMS = {1: "macos", 2: "ios", 6: "maccatalyst", 7: "ios-simulator"}
 _TWO_LEVEL = 0x80
+_ZERO_FILL = (0x1, 0xC, 0x12)  # The types of section that have no content in the file.
 
 # Load commands, less the bit that marks those that dyld must understand.
 _SEGMENT, _SYMTAB, _DYSYMTAB, _ID, _SEGMENT_64, _RPATH, _SIGNATURE = 0x1, 0x2, 0xB, 0xD, 0x19, 0x1C, 0x1D
@@ -38,6 +39,15 @@ _LOADS = (_LOAD, _LOAD_WEAK, _REEXPORT, _LOAD_LAZY, _LOAD_UPWARD)
 _REQUIRED = 0x8000_0000
 
 _Import = tuple[str, int, bool]  # Name, library ordinal (below 1: no one library), weak.
+
+
+class _Section(NamedTuple):
+    """One section of a segment."""
+
+    name: str
+    offset: int
+    is_zero_fill: bool
+    offset_field: int  # Where in the file `offset` is stored.
 
 
 class NoRoom(FelloeError):
@@ -104,13 +114,12 @@ class MachO:
 
     def outline(self) -> Slice:
         """Return what the load commands tell: everything but the symbols."""
-        system, version = "macos", None
-        if builds := sorted(self._unpack("8xLL", command) for command in self._all(_BUILD_VERSION)):
-            system, version = _SYSTEMS.get(builds[0][0], "apple-other"), builds[0][1]
-        elif minimum := self._fields(_MIN_MACOS, "8xL"):
-            version = minimum[0]
-        elif self._all(_MIN_IOS):
+        system, versions = "macos", self._fields(_MIN_MACOS, "8xLL")
+        if builds := sorted(self._unpack("8x3L", command) for command in self._all(_BUILD_VERSION)):
+            system, versions = _SYSTEMS.get(builds[0][0], "apple-other"), builds[0][1:]
+        elif not versions and self._all(_MIN_IOS):
             system = "ios"
+        minimum, sdk = map(_version, versions) if versions and system == "macos" else (None, None)
         return Slice(
             system,
             self.arch,
@@ -122,7 +131,10 @@ class MachO:
             rpaths=self._names(_RPATH),
             build_id=next((command[8:] for command in self._all(_UUID)), b""),
             is_flat=not self._flags & _TWO_LEVEL,
-            minimum_macos=(version >> 16, version >> 8 & 0xFF) if version and system == "macos" else None,
+            minimum_macos=minimum if minimum != (0, 0) else None,
+            macos_sdk=sdk,
+            zero_fill_with_offset=tuple(section.name for section in self._zero_fill_with_offset()),
+            has_misaligned_strings=bool(self._string_padding()),
         )
 
     def read(self) -> Slice:
@@ -173,12 +185,34 @@ class MachO:
         block, at = block.ljust(self._commands_size, b"\0"), self.start + self._commands_at
         self.data[at : at + len(block)] = block
 
+    def clear_zero_fill_offsets(self) -> None:
+        """Zero the offset of each section that has no content. The signature goes stale."""
+        assert not isinstance(self.data, bytes)
+        for section in self._zero_fill_with_offset():
+            self.data[section.offset_field : section.offset_field + 4] = bytes(4)
+
+    def align_strings(self) -> None:
+        """Move a misaligned string table into the padding that follows it, if there is enough of that.
+
+        The signature keeps its place, and goes stale.
+        """
+        assert not isinstance(self.data, bytes)
+        shift = self._string_padding()
+        offset, size = self._fields(_SYMTAB, "16xLL") or (0, 0)
+        end = self.signature_range[0] if self.signature_range else self.size
+        if not (shift and 0 <= end - offset - size < 16):  # Or another table may lie behind it.
+            return
+        strings = self.take(offset, end - offset, "string table")
+        if not strings.endswith(bytes(shift + 1)):
+            return
+        self.data[self.start + offset : self.start + end] = bytes(shift) + strings[:-shift]
+        at = next(at for at, kind, _ in self._placed_commands() if kind == _SYMTAB)
+        moved = offset + shift
+        struct.pack_into(self._order + "LL", self.data, at + 16, moved, min(size, end - moved))
+
     def symbol_commands(self) -> tuple[int, int] | None:
         """Return where in `data` LC_SYMTAB and LC_DYSYMTAB lie, in a 64-bit little-endian image with both."""
-        places, at = {}, self.start + self._commands_at
-        for kind, command in self._commands:
-            places[kind, len(command)] = at
-            at += len(command)
+        places = {(kind, len(command)): at for at, kind, command in self._placed_commands()}
         table, ranges = places.get((_SYMTAB, 24)), places.get((_DYSYMTAB, 80))
         return (table, ranges) if table and ranges and self._wide and self._order == "<" else None
 
@@ -205,14 +239,33 @@ class MachO:
         body += bytes(8 - len(body) % 8)
         return command[:4] + struct.pack(self._order + "L", 8 + len(body)) + body
 
-    def _first_section(self) -> int:
+    def _placed_commands(self) -> Iterator[tuple[int, int, bytes]]:
+        """Yield where in `data` each load command lies, with its kind and its bytes."""
+        at = self.start + self._commands_at
+        for kind, command in self._commands:
+            yield at, kind, command
+            at += len(command)
+
+    def _sections(self) -> Iterator[_Section]:
         count_at, first, step, offset_at = (64, 72, 80, 48) if self._wide else (48, 56, 68, 40)
-        offsets = [
-            self._unpack("L", command, first + step * index + offset_at)[0]
-            for command in self._all(_SEGMENT, _SEGMENT_64)
-            for index in range(self._unpack("L", command, count_at)[0])
-        ]
+        for at, kind, command in self._placed_commands():
+            count = self._unpack("L", command, count_at)[0] if kind in (_SEGMENT, _SEGMENT_64) else 0
+            for start in range(first, first + count * step, step):
+                offset, flags = self._unpack("L12xL", command, start + offset_at)
+                name = command[start : start + 16].partition(b"\0")[0].decode(errors="replace")
+                yield _Section(name, offset, flags & 0xFF in _ZERO_FILL, at + start + offset_at)
+
+    def _first_section(self) -> int:
+        offsets = (section.offset for section in self._sections() if not section.is_zero_fill)
         return min(self.size, min(filter(None, offsets), default=0))
+
+    def _zero_fill_with_offset(self) -> list[_Section]:
+        return [section for section in self._sections() if section.is_zero_fill and section.offset]
+
+    def _string_padding(self) -> int:
+        """Return how many bytes the string table lies before the next multiple of the word size."""
+        offset, size = self._fields(_SYMTAB, "16xLL") or (0, 0)
+        return -offset % (8 if self._wide else 4) if size else 0
 
     def _symbol_table(self) -> tuple[Set[str], list[_Import]]:
         if not (table := self._fields(_SYMTAB, "8x4L")):
@@ -245,6 +298,10 @@ class MachO:
         names = Strings(fixups[strings_at:])
         for (word,) in entry.iter_unpack(take(fixups, imports_at, count * entry.size, "imports")):
             yield names[word >> name_shift], _signed(word & (1 << bits) - 1, bits), bool(word >> bits & 1)
+
+
+def _version(packed: int) -> tuple[int, int]:
+    return packed >> 16, packed >> 8 & 0xFF
 
 
 def _signed(ordinal: int, bits: int) -> int:

@@ -1,5 +1,6 @@
 """macOS: its tags, and the libraries and symbols that it has."""
 
+import posixpath
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -16,12 +17,16 @@ from felloe.wheels.formats.system import Evidence, PlatformTag, System, dotted, 
 _TAG = re.compile(r"macosx_(\d{1,3})_(\d{1,3})_(x86_64|arm64|universal2|intel|universal|fat64|fat32|fat3)")
 # The oldest version that a tag is earned for, by CPU.
 _OLDEST = {"arm64": (11, 0), "x86_64": (10, 9)}
+_FIRST_REFUSED_IN = {"rpath-duplicate": (15, 4), "zero-fill-offset": (27,), "strings-misaligned": (27,)}
 
 # The system's libraries that binaries name by a search path.
 _BY_SEARCH_PATH = re.compile(r"@rpath/lib(?:c\+\+|swift|z\.|System\.)")
 _LIBSYSTEM_SYMBOLS = Path(__file__).with_name("libsystem_symbols.txt")
-# Python itself has loaded CoreFoundation, and with it the Objective-C runtime.
-_LOADED_BY_PYTHON = re.compile(r"k?CF[A-Z]|objc_|OBJC_")
+# The parts of libSystem that the list leaves out; and what Python has loaded: CoreFoundation and Objective-C.
+_ALWAYS_LOADED = re.compile(r"_?(os|xpc)_|(bootstrap|launch|sandbox)_|DNSService|_*k?CF[A-Z]|_?objc_|OBJC_")
+_LOADED_BY_FOUNDATION = re.compile(r"_?k?(NS|AE|DA|FS|IO|LS|MD|SC|Sec|UT)[A-Z]")
+_APPLE_STYLE = re.compile(r"_?k?[A-Z][A-Za-z0-9]+")
+_ONLY_IN_GCC = re.compile(r"St7__cxx11|9__gnu_cxx|^__once_proxy")
 
 
 class MacOS(System):
@@ -83,9 +88,20 @@ class MacOS(System):
         return self.format.is_system_path(needed)
 
     def has_symbol(self, target: PlatformTag, symbol: str, libraries: Collection[str]) -> bool:
-        if PYTHON_SYMBOL.match(symbol) or _LOADED_BY_PYTHON.match(symbol) or CXX_RUNTIME.match(symbol):
+        if symbol.partition("$")[0] in listed_symbols(_LIBSYSTEM_SYMBOLS):
+            return not target.oldest_system or checks.ADDED_IN.get(symbol, ()) <= target.version
+        if PYTHON_SYMBOL.match(symbol) or _ALWAYS_LOADED.match(symbol):
             return True
-        return symbol.partition("$")[0] in listed_symbols(_LIBSYSTEM_SYMBOLS)
+        if CXX_RUNTIME.match(symbol):
+            return not _ONLY_IN_GCC.search(symbol) or any("libstdc++" in name for name in libraries)
+        # dyld looks in all that a framework loads in turn, which no wheel tells.
+        frameworks = {posixpath.basename(name) for name in libraries if ".framework/" in name}
+        if frameworks - {"CoreFoundation", "Foundation"}:
+            return bool(_APPLE_STYLE.fullmatch(symbol))
+        return "Foundation" in frameworks and bool(_LOADED_BY_FOUNDATION.match(symbol))
+
+    def knows_symbols_of(self, library: str) -> bool:
+        return posixpath.basename(library).startswith(("libSystem.", "libc++."))
 
     def check_tag(self, target: PlatformTag, binary: Binary) -> Iterator[Finding]:
         return checks.check_minimum_version(target, binary)
@@ -94,7 +110,9 @@ class MacOS(System):
         return check_platform_in_name(target, binary, "darwin")
 
     def check_loading(self, target: PlatformTag, binary: Binary, *, is_opened: bool) -> Iterator[Finding]:
-        return checks.check_rpaths(binary)
+        yield from checks.check_rpaths(binary)
+        yield from checks.check_layout(binary)
+        yield from checks.check_recent_functions(target, binary)
 
     def needs_whole_files(self, target: PlatformTag) -> bool:
         return target.arch == "arm64"
@@ -112,7 +130,7 @@ class MacOS(System):
         return self.has_library(target, binary, needed)  # They are all in dyld's shared cache.
 
     def first_refused_in(self, fault_id: str) -> tuple[int, ...]:
-        return (15, 4) if fault_id == "rpath-duplicate" else ()
+        return _FIRST_REFUSED_IN.get(fault_id, ())
 
 
 def _tag_for(archs: Sequence[str], binaries: Iterable[Binary]) -> str:
