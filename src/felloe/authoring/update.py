@@ -120,8 +120,7 @@ def _successor(loaded: LoadedRecipe, latest: Release, version: str) -> Release:
 def _pin_of(source: Location, fetcher: Fetcher) -> str:
     """Download a source, and return its sha256 or commit."""
     project, _, version = source.pypi.partition("==")
-    sdists = fetcher.index.sdists(project) if source.pypi else ()
-    listed = [file for found, file in sdists if found == Version(version)]
+    listed = [file for _, file in fetcher.index.sdists(project, Version(version))] if source.pypi else []
     if listed:
         archive = fetch_sdist(min(listed, key=lambda file: file.yanked), fetcher)
         pin = archive.name

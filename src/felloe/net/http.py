@@ -17,9 +17,9 @@ from requests.adapters import HTTPAdapter
 from requests.auth import HTTPBasicAuth
 
 from felloe import __version__
-from felloe.errors import UsageError
 from felloe.net.addresses import local_path, login_of, parts_of
 from felloe.net.errors import Forbidden, NotFound, Unauthorized, Unreachable
+from felloe.net.indexes import http_timeout
 from felloe.system.redact import keep_proxy_secret, mask_address
 from felloe.system.report import Reporter
 
@@ -54,15 +54,6 @@ class _Retryable(Exception):
     def __init__(self, reason: str, pause: float = 0) -> None:
         super().__init__(reason)
         self.pause = pause
-
-
-def _timeout() -> float:
-    try:
-        return max(
-            0.1, float(os.environ.get("FELLOE_HTTP_TIMEOUT") or os.environ.get("PIP_DEFAULT_TIMEOUT") or 60)
-        )
-    except ValueError:
-        raise UsageError("FELLOE_HTTP_TIMEOUT is not a number.", "Give it in seconds.") from None
 
 
 class HttpClient:
@@ -111,7 +102,7 @@ class HttpClient:
             )
 
     def _get(self, url: str, headers: dict[str, str], *, stream: bool) -> requests.Response:
-        timeout, login = _timeout(), login_of(url)
+        timeout, login = http_timeout(), login_of(url)
         redirects: list[str] = []
 
         def note_redirect(response: requests.Response, **_: object) -> None:
@@ -227,7 +218,7 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 
 
 def _reason(error: Exception) -> str:
-    """Why a transient fault happened. Raises for one that a retry will not mend."""
+    """Why a transient fault happened. Raises for one that a retry will not fix."""
     causes = list(_causes(error))
 
     def is_from(*kinds: type[BaseException]) -> bool:

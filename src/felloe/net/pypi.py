@@ -1,27 +1,22 @@
 """Finds files on the package indexes that pip is set to use."""
 
-import re
-from collections.abc import Iterable, Iterator
+import threading
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
-from html.parser import HTMLParser
 from pathlib import Path
-from typing import TYPE_CHECKING
-from urllib.parse import unquote, urldefrag, urljoin, urlsplit
+from typing import TYPE_CHECKING, TypeVar
 
-from packaging.utils import (
-    InvalidSdistFilename,
-    canonicalize_name,
-    parse_sdist_filename,
-    parse_wheel_filename,
-)
+from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from felloe.errors import MissingError
-from felloe.net.addresses import borrow_login, local_path, parts_of
+from felloe.net.addresses import borrow_login, local_path, login_of, parts_of
+from felloe.net.downloads import HashMismatch
 from felloe.net.errors import Forbidden, NotFound, Unauthorized, Unreachable, fixes_of
 from felloe.net.indexes import IndexSettings, index_settings
+from felloe.net.listings import IndexFile as IndexFile
+from felloe.net.listings import by_project, files_at, files_in_html, files_in_json, version_in
 from felloe.system.redact import mask_address
 from felloe.system.report import Reporter
 
@@ -29,83 +24,85 @@ if TYPE_CHECKING:
     from felloe.net.http import HttpClient
 
 _ACCEPT = "application/vnd.pypi.simple.v1+json, text/html;q=0.1"
-_METADATA_KEYS = ("core-metadata", "dist-info-metadata")
 LOGIN_FIX = (
     "Check the index's user name and password: in its address (pip config list), in .netrc, or in"
     " UV_INDEX_NAME_USERNAME and UV_INDEX_NAME_PASSWORD."
 )
 SETTINGS_FIX = "Check the network, and pip's index and proxy settings (pip config list)."
 
-
-@dataclass(frozen=True)
-class IndexFile:
-    """A file that an index lists."""
-
-    name: str
-    url: str
-    sha256: str = ""
-    yanked: bool = False
-    requires_python: str = ""
-    has_metadata: bool = False
+Releases = dict[Version, list[IndexFile]]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
-class _Links(HTMLParser):
-    """Collects the files that a page links to."""
-
-    def __init__(self, base: str) -> None:
-        super().__init__()
-        self.base = base
-        self.files: list[IndexFile] = []
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        attributes = dict(attrs)
-        if tag == "a" and (href := attributes.get("href")):
-            with suppress(ValueError):  # One malformed link does not spoil the page.
-                url, fragment = urldefrag(urljoin(self.base, href))
-                sha256 = fragment.removeprefix("sha256=").lower() if fragment.startswith("sha256=") else ""
-                name = unquote(urlsplit(url).path.rpartition("/")[2])
-                python, yanked = attributes.get("data-requires-python") or "", "data-yanked" in attributes
-                has_metadata = any(
-                    attributes.get(f"data-{key}", "false") != "false" for key in _METADATA_KEYS
-                )
-                self.files.append(IndexFile(name, url, sha256, yanked, python, has_metadata))
+def side_by_side(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Do work that waits for a server on several items at once. The first error stops the rest."""
+    pool = ThreadPoolExecutor(8)
+    try:
+        return list(pool.map(work, items))
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 class PackageIndex:
-    """The indexes and find-links of the settings, taken together."""
+    """The indexes and find-links of the settings. Each page is read once."""
 
     def __init__(self, reporter: Reporter, settings: IndexSettings | None = None) -> None:
         self.reporter = reporter
         self.settings = settings or index_settings()
         self._clients: dict[bool, HttpClient] = {}
-        self._releases: dict[str, dict[Version, list[IndexFile]]] = {}
+        self._pages: dict[str, list[IndexFile] | Unreachable] = {}
+        self._flat: dict[str, dict[str, list[IndexFile]]] = {}
+        self._releases: dict[tuple[str, str], Releases] = {}
+        self._with_other_hashes: dict[str, IndexFile] = {}
+        self._lock = threading.RLock()
 
     def download(self, url: str, part: Path) -> None:
-        self._client(url).download(self._signed_in(url), part)
+        """Download a file, and hold it to the hashes that were listed for it beside the sha256."""
+        self._client(url).download(self.signed_in(url), part)
+        try:
+            if url in self._with_other_hashes:
+                self._with_other_hashes[url].require_hashes(part)
+        except HashMismatch:
+            part.unlink()
+            raise
+
+    def expect(self, files: Iterable[IndexFile]) -> None:
+        """Remember the hashes that are listed for these files, for `download`."""
+        self._with_other_hashes |= {file.url: file for file in files if file.other_hashes}
 
     def read(self, url: str) -> bytes:
-        return self._client(url).read(self._signed_in(url))
+        return self._client(url).read(self.signed_in(url))
 
-    def releases(self, project: str) -> dict[Version, list[IndexFile]]:
-        """The project's wheels and sdists, by version. They are looked up once."""
-        if project not in self._releases:
-            found: dict[Version, list[IndexFile]] = {}
-            for file in self.files(project):
-                with suppress(ValueError):
-                    parse = parse_wheel_filename if file.name.endswith(".whl") else parse_sdist_filename
-                    name, version, *_ = parse(file.name)
-                    if name == canonicalize_name(project):
-                        found.setdefault(version, []).append(file)
-            self._releases[project] = found
-        return self._releases[project]
+    def signed_in(self, url: str) -> str:
+        """Return the address with the login of an index on its host, which serves its files too."""
+        return borrow_login(url, self.settings.addresses)
+
+    def releases_on(self, index: str, project: str) -> Releases:
+        """Return the project's wheels and sdists on one index or find-links, by version.
+
+        Raises if it cannot say, since going on to the next might find a stranger's package of that name.
+        """
+        if (index, project) not in self._releases:
+            try:
+                files = self._files_on(index, project)
+            except Unreachable as error:
+                if not self._means_absent(error, index):
+                    raise _lookup_error(project, {self._page_of(index, project): error}) from None
+                files = []
+            self._releases[index, project] = _by_version(files, project)
+        return self._releases[index, project]
+
+    def releases(self, project: str) -> Releases:
+        """Return the project's wheels and sdists on all the indexes together, by version."""
+        return _by_version(self.files(project), canonicalize_name(project))
 
     def look_ahead(self, projects: Iterable[str]) -> None:
-        """Look up the releases of several projects at once."""
-        with ThreadPoolExecutor(8) as pool:
-            list(pool.map(self.releases, dict.fromkeys(projects)))
+        """Read the pages of several projects at once."""
+        side_by_side(self._look_up, dict.fromkeys(projects))
 
     def files(self, project: str) -> list[IndexFile]:
-        """The project's files. As for pip, an index that fails matters only if no other has any."""
+        """Return the project's files on all the indexes. One that fails matters only if none has any."""
         found, failures = self._look_up(project)
         if not found and any(not isinstance(error, Forbidden) for error in failures.values()):
             raise _lookup_error(project, failures)
@@ -115,17 +112,33 @@ class PackageIndex:
         return found
 
     def fault(self, project: str) -> MissingError | None:
-        """What kept the indexes from listing any file of a project, other than not having it."""
+        """Return what kept the indexes from listing any file of a project, other than not having it."""
         found, failures = self._look_up(project)
         return _lookup_error(project, failures) if failures and not found else None
 
+    def urls_of(self, project: str, file_name: str) -> list[str]:
+        return [file.url for file in self.files(project) if file.name == file_name]
+
+    def sdists(self, project: str, version: Version | None = None) -> Iterator[tuple[Version, IndexFile]]:
+        """Yield the sdists of the find-links and of the first index that has any, or any of this version."""
+        for place in (*self.settings.find_links, *self.settings.indexes):
+            found = [
+                (listed, file)
+                for listed, files in self.releases_on(place, canonicalize_name(project)).items()
+                for file in files
+                if not file.is_wheel and version in (None, listed)
+            ]
+            yield from found
+            if found and place in self.settings.indexes:
+                return
+
     def present_links(self) -> list[str]:
-        """The find-links without those that are absent: pip passes over them, where uv would stop."""
+        """Return the find-links less those that are absent: pip passes over them, where uv would stop."""
         present = []
         for page in self.settings.find_links:
             try:
                 if not local_path(page):
-                    self._client(page).probe(page)
+                    self._listing(page)
                 present.append(page)
             except NotFound as error:
                 self.reporter.note(f"{mask_address(page)}: {error.message}. Taking it for an absent page.")
@@ -133,80 +146,94 @@ class PackageIndex:
                 present.append(page)  # uv will say why.
         return present
 
+    def _means_absent(self, error: Unreachable, index: str) -> bool:
+        """Whether an error only says that there is no such page. S3 and its like say so with 403."""
+        if not isinstance(error, Forbidden):
+            return isinstance(error, NotFound)
+        if not login_of(self.signed_in(index)):
+            return True
+        try:
+            self._client(index).probe(self.signed_in(f"{index.rstrip('/')}/"))
+        except Unreachable:
+            return False
+        return True
+
     def _look_up(self, project: str) -> tuple[list[IndexFile], dict[str, Unreachable]]:
-        pages = [_page_of(index, project) for index in self.settings.indexes]
+        settings, project = self.settings, canonicalize_name(project)
         found: list[IndexFile] = []
         failures: dict[str, Unreachable] = {}
-        for page in [*self.settings.find_links, *pages]:
+        for place in (*settings.find_links, *settings.indexes, *settings.added):
             try:
-                found += self._listing(page)
+                found += self._files_on(place, project)
             except Unreachable as error:
                 if isinstance(error, Forbidden) or not isinstance(error, NotFound):
-                    failures[page] = error
-        return [file for file in found if _is_of(project, file.name)], failures
+                    failures[self._page_of(place, project)] = error
+        return found, failures
 
-    def _signed_in(self, url: str) -> str:
-        """An index's login serves the files on its own host too."""
-        return borrow_login(url, [*self.settings.indexes, *self.settings.find_links])
+    def _page_of(self, place: str, project: str) -> str:
+        if place in self.settings.find_links:
+            return place
+        base, question_mark, query = place.partition("?")
+        return f"{base.rstrip('/')}/{project}/{question_mark}{query}"
 
-    def urls_of(self, project: str, file_name: str) -> list[str]:
-        return [file.url for file in self.files(project) if file.name == file_name]
+    def _files_on(self, place: str, project: str) -> list[IndexFile]:
+        found: list[IndexFile] = []
+        # A local folder may be flat, or an index, or both.
+        if place in self.settings.find_links or local_path(place):
+            with self._lock:
+                if place not in self._flat:
+                    self._flat[place] = by_project(self._listing(place))
+            found += self._flat[place].get(project, ())
+        if place not in self.settings.find_links:
+            found += self._listing(self._page_of(place, project))
+        return [file for file in found if version_in(file.name, project)]
 
-    def sdists(self, project: str) -> Iterator[tuple[Version, IndexFile]]:
-        for file in self.files(project):
+    def _listing(self, page: str) -> list[IndexFile]:
+        if page not in self._pages:
             try:
-                name, version = parse_sdist_filename(file.name)
-            except (InvalidSdistFilename, InvalidVersion):
-                continue
-            if name == canonicalize_name(project):
-                yield version, file
+                self._pages[page] = files = self._read_page(page)
+                self.expect(files)
+            except Unreachable as error:
+                self._pages[page] = error
+        answer = self._pages[page]
+        if isinstance(answer, Unreachable):
+            raise answer
+        return answer
+
+    def _read_page(self, page: str) -> list[IndexFile]:
+        local = local_path(page)
+        if local:
+            return files_at(local)
+        response = self._client(page).page(self.signed_in(page), _ACCEPT)
+        if "json" in response.headers.get("Content-Type", ""):
+            return files_in_json(response.content, response.url)
+        return files_in_html(response.text, response.url)
 
     def _client(self, url: str) -> "HttpClient":
         from felloe.net.http import HttpClient
 
         settings, parts = self.settings, parts_of(url)
         trusted = bool({parts.hostname, parts.netloc.rpartition("@")[2]} & set(settings.trusted_hosts))
-        if trusted not in self._clients:
-            self._clients[trusted] = HttpClient(
-                self.reporter,
-                verify=False if trusted else settings.cert or None,
-                proxy=settings.proxy,
-                client_cert=settings.client_cert,
-            )
+        with self._lock:
+            if trusted not in self._clients:
+                self._clients[trusted] = HttpClient(
+                    self.reporter,
+                    verify=False if trusted else settings.cert or None,
+                    proxy=settings.proxy,
+                    client_cert=settings.client_cert,
+                )
         return self._clients[trusted]
 
-    def _listing(self, page: str) -> list[IndexFile]:
-        if local := local_path(page):
-            html = local / "index.html" if local.is_dir() else local
-            if not html.is_file():
-                return [IndexFile(path.name, path.as_uri()) for path in sorted(local.glob("*"))]
-            base, text = html.as_uri(), html.read_text(errors="replace")
-        else:
-            response = self._client(page).page(page, _ACCEPT)
-            base, text = response.url, response.text
-            if "json" in response.headers.get("Content-Type", ""):
-                try:
-                    return [
-                        IndexFile(
-                            f["filename"],
-                            urljoin(base, f["url"]),
-                            f["hashes"].get("sha256", ""),
-                            bool(f.get("yanked")),
-                            f.get("requires-python") or "",
-                            any(map(f.get, _METADATA_KEYS)),
-                        )
-                        for f in response.json()["files"]
-                    ]
-                except (ValueError, KeyError, TypeError, AttributeError):
-                    raise Unreachable("its answer is not a package listing") from None
-        links = _Links(base)
-        links.feed(text)
-        return links.files
 
-
-def _page_of(index: str, project: str) -> str:
-    base, question_mark, query = index.partition("?")
-    return f"{base.rstrip('/')}/{canonicalize_name(project)}/{question_mark}{query}"
+def _by_version(files: Iterable[IndexFile], project: str) -> Releases:
+    by_text: dict[str, list[IndexFile]] = {}
+    for file in files:
+        by_text.setdefault(version_in(file.name, project), []).append(file)
+    found: Releases = {}
+    for text, own in by_text.items():
+        with suppress(InvalidVersion):
+            found.setdefault(Version(text), []).extend(own)
+    return found
 
 
 def _lookup_error(project: str, failures: dict[str, Unreachable]) -> MissingError:
@@ -214,7 +241,3 @@ def _lookup_error(project: str, failures: dict[str, Unreachable]) -> MissingErro
     is_refused = any(isinstance(error, Unauthorized | Forbidden) for error in failures.values())
     fix = LOGIN_FIX if is_refused else fixes_of(failures.values()) or SETTINGS_FIX
     return MissingError(f"Cannot look up {project}. Tried:{tried}", fix)
-
-
-def _is_of(project: str, file_name: str) -> bool:
-    return re.match(rf"{re.escape(canonicalize_name(project))}-\d", canonicalize_name(file_name)) is not None

@@ -35,7 +35,7 @@ class RemoteIndex(PackageIndex):
     def is_shim(self, file: IndexFile) -> bool:
         """Return whether a wheel holds only metadata. One that cannot be read is taken on trust."""
         with suppress(FelloeError, OSError, ValueError, KeyError):
-            size = self._client(file.url).size(self._signed_in(file.url))
+            size = self._client(file.url).size(self.signed_in(file.url))
             if size is not None and size <= _LARGEST_SHIM:
                 with tempfile.TemporaryDirectory() as scratch:
                     self.download(file.url, Path(scratch, "wheel"))

@@ -119,7 +119,7 @@ def debian_urls(location: Location) -> list[str]:
 
 def sdist_urls(location: Location, fetcher: Fetcher) -> list[str]:
     project, _, wanted = location.pypi.partition("==")
-    files = [file for version, file in fetcher.index.sdists(project) if version == Version(wanted)]
+    files = [file for _, file in fetcher.index.sdists(project, Version(wanted))]
     if not files:
         indexes = ", ".join(map(mask_address, fetcher.index.settings.indexes))
         raise fetcher.index.fault(project) or MissingError(

@@ -5,7 +5,7 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -25,7 +25,7 @@ Key = tuple[str, str]
 
 
 class Pin(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """One exact file, or commit. It holds no registry's address."""
+    """One exact file, or commit. It holds no secret, and not the address of the usual index."""
 
     name: str = ""
     version: str = ""
@@ -39,6 +39,10 @@ class Pin(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields
     urls: tuple[str, ...] = ()
     # In a set of requirements: the packages that require this one.
     needed_by: tuple[str, ...] = ()
+    # In a set: what the file is, unless it is the wheel or sdist that is taken. See resolve/pinning.py.
+    role: Literal["", "other", "archive", "git", "folder", "project"] = ""
+    # In a set: the index that the package is tied to, unless that is one that serves all packages.
+    index: str = ""
 
     def __post_init__(self) -> None:
         if not (self.sha256 or self.commit):

@@ -16,39 +16,50 @@ from felloe.system.files import write_atomically
 from felloe.system.redact import MASK, mask_address, redact
 from felloe.system.report import Reporter
 
+# Gives a digest of the indexes that would answer a request. Finding that out is slow, so it is put off.
+Scope = Callable[[], str]
+
+
+def _unscoped() -> str:
+    return ""
+
 
 def _group_of(request: Request, files: Sequence[Pin]) -> PinGroup:
-    masked = (msgspec.structs.replace(pin, urls=tuple(map(mask_address, pin.urls))) for pin in files)
-    return PinGroup(request.KIND, request.fields(), tuple(masked))
+    def masked(url: str) -> str:
+        return url if "${" in url else mask_address(url)  # One with a variable has been masked around that.
+
+    pins = (msgspec.structs.replace(pin, urls=tuple(map(masked, pin.urls))) for pin in files)
+    return PinGroup(request.KIND, request.fields(), tuple(pins))
 
 
 def _may_stay(group: PinGroup) -> bool:
-    """Not a text of schema 1 that holds a secret, or that is masked and may stand for several addresses."""
+    """Whether a group may stay as it is: a text of schema 1 may hold a secret, or mask several addresses."""
     return not isinstance(group.request, str) or MASK not in redact(group.request)
 
 
 class PinCache:
-    """The cache's earlier answers, so that a new folder needs no network."""
+    """The cache's earlier answers, so that a new folder needs no network. Each serves only its `scope`."""
 
     def __init__(self, cache: Cache) -> None:
         self._folder = cache.area("pins")
 
-    def get(self, request: Request) -> tuple[Pin, ...] | None:
+    def get(self, request: Request, scope: str = "") -> tuple[Pin, ...] | None:
         for key in keys_of(request):
             with suppress(OSError, ValueError):
-                return msgspec.json.decode(self._path(key).read_bytes(), type=PinGroup).files
+                return msgspec.json.decode(self._path(key, scope).read_bytes(), type=PinGroup).files
         return None
 
-    def put(self, request: Request, files: Sequence[Pin]) -> None:
-        if self.get(request) != tuple(files):
-            self.put_group(_group_of(request, files))
+    def put(self, request: Request, files: Sequence[Pin], scope: str = "") -> None:
+        if self.get(request, scope) != tuple(files):
+            self.put_group(_group_of(request, files), scope)
 
-    def put_group(self, group: PinGroup) -> None:
-        write_atomically(self._path(group.key), msgspec.json.encode(group))
+    def put_group(self, group: PinGroup, scope: str = "") -> None:
+        write_atomically(self._path(group.key, scope), msgspec.json.encode(group))
 
-    def _path(self, key: Key) -> Path:
+    def _path(self, key: Key, scope: str) -> Path:
         # The hash is of the request itself, as it was for schema 1, so that older caches still answer.
-        return self._folder / f"{key[0]}-{digest(msgspec.json.decode(key[1]))[:20]}.json"
+        parts = (key[0], digest(msgspec.json.decode(key[1]))[:20], scope)
+        return self._folder / f"{'-'.join(filter(None, parts))}.json"
 
 
 class Pins:
@@ -75,33 +86,41 @@ class Pins:
         self._in_bundle: dict[Key, PinGroup] = {}
 
     def reporting_to(self, reporter: Reporter) -> "Pins":
-        """The same pins, for another process of the command."""
+        """Return the same pins, for another process of the command."""
         other = copy.copy(self)
         other.reporter = reporter
         return other
 
     def apart(self) -> "Pins":
-        """Pins for work that is no part of any build, which stay out of the lock file and the bundle."""
+        """Return pins for work that is no part of a build, which stay out of the lock file and bundle."""
         return Pins(self.cache, self.reporter, self.path, refresh=self.refresh, read_only=True)
 
-    def known(self, request: Request, *, from_cache: bool = True) -> tuple[Pin, ...] | None:
-        """The answer that is to be had without resolving anything."""
+    def known(
+        self, request: Request, *, from_cache: bool = True, scope: Scope = _unscoped
+    ) -> tuple[Pin, ...] | None:
+        """Return the answer that is to be had without resolving anything."""
         for groups in (self.used, {} if self.refresh else self._in_lock_file, self._in_bundle):
             if group := answer_in(groups, request):
                 return group.files
-        return self.cached.get(request) if from_cache and not (self.locked or self.refresh) else None
+        if self.locked or self.refresh or not from_cache:
+            return None
+        files = self.cached.get(request, scope())
+        # What an earlier bundle brought has no scope, since it came from another machine's indexes.
+        return self.cached.get(request) if files is None and self.offline else files
 
-    def get(self, request: Request, title: str, resolve: Callable[[], Sequence[Pin]]) -> tuple[Pin, ...]:
-        """The known answer or else a new one, which the lock file then holds. `title` is for people."""
-        files = self.known(request)
+    def get(
+        self, request: Request, title: str, resolve: Callable[[], Sequence[Pin]], scope: Scope = _unscoped
+    ) -> tuple[Pin, ...]:
+        """Return the known answer or a new one, which the lock file then holds. `title` is for people."""
+        files = self.known(request, scope=scope)
         if files is None:
             self.require_open(title)
             name = digest([request.KIND, request.fields()])[:20]
             with self.cache.lock("pins", name, f"the pins of {title}", self.reporter.note):
                 # A build that resolved this meanwhile has already installed its answer.
-                files = self.known(request)
+                files = self.known(request, scope=scope)
                 files = tuple(resolve()) if files is None else files
-                self.cached.put(request, files)
+                self.cached.put(request, files, scope())
         self.lock(request, files)
         return files
 

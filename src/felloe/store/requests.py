@@ -55,6 +55,8 @@ class PythonRequest(Request, frozen=True):
     system: str
     alone: bool = False
     without: str = ""
+    # A digest of what a project says of indexes. The user's own settings are no part of a lock file.
+    indexes: str = ""
 
 
 class RequirementsRequest(Request, frozen=True):
@@ -65,6 +67,8 @@ class RequirementsRequest(Request, frozen=True):
     python: str
     platform: str
     system: str
+    # As for `PythonRequest`.
+    indexes: str = ""
 
     def equivalents(self) -> Iterator[Self]:
         """Wheels that were chosen for an older glibc or macOS serve a newer one."""

@@ -21,7 +21,7 @@ def text_of(request: requests.Request) -> str | None:
             return f"{', '.join(specs)} ({subdir}){' alone' if only else ''}"
         case requests.NearestCondaRequest(package, version, accepts, subdir):
             return f"{package} {version}, or else {accepts} ({subdir})"
-        case requests.PythonRequest(requirements, python, platform, system, alone):
+        case requests.PythonRequest(requirements, python, platform, system, alone, indexes=""):
             glibc = f", glibc {system}" if platform.startswith("linux") else ""
             return (
                 f"{', '.join(requirements)} (Python {python}, {platform}{glibc}){' alone' if alone else ''}"

@@ -1,14 +1,16 @@
 """Hands uv the user's settings for the network, as pip would take them."""
 
+import math
 import os
 import re
 
 from felloe.execution.executor import network_variables
 from felloe.execution.sandbox import LOADER_VARIABLES
 from felloe.net.http import CERTIFICATE_FIX
+from felloe.net.indexes import http_timeout
 from felloe.net.pypi import LOGIN_FIX, SETTINGS_FIX, PackageIndex
 
-_PASSED_ON = ("HOME", "PATH", "UV_HTTP_TIMEOUT", "UV_HTTP_RETRIES", "SSL_CLIENT_CERT")
+_PASSED_ON = ("HOME", "PATH", "UV_HTTP_RETRIES", "SSL_CLIENT_CERT")
 # Where systems keep their certificate authorities. A Mac has the first too.
 _SYSTEM_STORES = (
     "/etc/ssl/cert.pem",
@@ -28,10 +30,11 @@ def resolver_variables(index: PackageIndex) -> dict[str, str]:
     own = {
         "UV_SYSTEM_CERTS": system,
         "UV_NATIVE_TLS": system,  # Its earlier name.
-        "UV_DEFAULT_INDEX": " ".join(settings.indexes[:1]),
-        "UV_INDEX": " ".join(settings.indexes[1:]),
+        "UV_DEFAULT_INDEX": " ".join(settings.indexes[-1:]),
+        "UV_INDEX": " ".join(settings.indexes[:-1]),
         "UV_FIND_LINKS": ",".join(index.present_links()),
         "UV_INSECURE_HOST": " ".join(settings.trusted_hosts),
+        "UV_HTTP_TIMEOUT": _timeout(),
         "SSL_CERT_FILE": settings.cert,
         "SSL_CLIENT_CERT": settings.client_cert,
         **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY"), settings.proxy),
@@ -41,6 +44,11 @@ def resolver_variables(index: PackageIndex) -> dict[str, str]:
         **{name: os.environ[name] for name in (*_PASSED_ON, *LOADER_VARIABLES) if name in os.environ},
         **{name: value for name, value in own.items() if value},
     }
+
+
+def _timeout() -> str:
+    own = "" if os.environ.get("FELLOE_HTTP_TIMEOUT") else os.environ.get("UV_HTTP_TIMEOUT")
+    return own or str(math.ceil(http_timeout()))
 
 
 def fix_for_report(report: str) -> str:

@@ -9,7 +9,7 @@ import pytest
 
 from felloe.errors import MissingError
 from felloe.net import indexes
-from felloe.net.indexes import index_settings
+from felloe.net.indexes import index_settings, pip_settings
 from felloe.store.cache import Cache
 from felloe.system.report import Reporter
 from felloe.targets import LINUX_X86_64
@@ -37,6 +37,7 @@ def _own_settings(monkeypatch, tmp_path):
         monkeypatch.setenv(name, value)
     yield
     index_settings.cache_clear()
+    pip_settings.cache_clear()
     conda_settings._settings.cache_clear()
 
 
@@ -55,6 +56,7 @@ def resolve(monkeypatch):
         for name, value in variables.items():
             monkeypatch.setenv(name, value)
         index_settings.cache_clear()
+        pip_settings.cache_clear()
         fetcher = Fetcher.standalone()
         (pin,) = fetcher.package_pins([requirement], foreign_target("3.13", LINUX_X86_64))
         (Cache().area("downloads") / pin.sha256).unlink(missing_ok=True)

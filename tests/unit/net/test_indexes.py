@@ -1,3 +1,4 @@
+import hashlib
 import os
 from pathlib import Path
 
@@ -5,8 +6,10 @@ import pytest
 
 from felloe.errors import MissingError, UsageError
 from felloe.net import http, indexes
+from felloe.net.downloads import HashMismatch
 from felloe.net.indexes import IndexSettings, index_settings
 from felloe.net.pypi import PackageIndex
+from felloe.net.variables import expand_variables, shareable
 from felloe.system.report import StderrReporter
 from tests.support.server import serving
 
@@ -20,13 +23,15 @@ def settings(monkeypatch):
         monkeypatch.delenv(name)
     monkeypatch.setenv("UV_NO_CONFIG", "1")
 
-    def read(pip=None, **variables):
+    monkeypatch.setattr(indexes, "pip_default_index", lambda: "http://public/simple")
+
+    def read(pip=None, options=indexes.NO_OPTIONS, **variables):
         monkeypatch.setattr(
             indexes, "pip_settings", lambda: {"index-url": "http://pip/simple", **(pip or {})}
         )
         for name, value in variables.items():
             monkeypatch.setenv(name, value)
-        return index_settings.__wrapped__()
+        return index_settings.__wrapped__(options)
 
     return read
 
@@ -51,9 +56,9 @@ def test_named_index_gets_its_login_from_uvs_variables(settings):
         UV_INDEX_MY_CORP_EU_PASSWORD="p/w, d",
     )
     assert found.indexes == (
-        "http://:token@a/simple",
         "http://me%40corp:p%2Fw%2C%20d@b/simple",
         "http://c/simple?x=1",
+        "http://:token@a/simple",
     )
 
 
@@ -67,7 +72,7 @@ def test_indexes_of_uv_toml(settings):
     """)
     found = settings(UV_CONFIG_FILE="uv.toml", UV_INDEX_CORP_USERNAME="me", UV_INDEX_CORP_PASSWORD="pw")
     assert (found.indexes, found.find_links) == (
-        ("http://pip/simple", "http://me:pw@a/simple"),
+        ("http://me:pw@a/simple", "http://pip/simple"),
         ("http://c/files",),
     )
     Path("uv.toml").write_text("index = 1")
@@ -116,3 +121,54 @@ def test_failure_gives_the_status_and_the_cause(server, monkeypatch, status, fix
     with pytest.raises(MissingError, match=rf"\*\*\*@127.*/simple/other/: HTTP {status}") as raised:
         index_at(server.url.replace("://", "://me:hunter22@") + "/simple").files("other")
     assert fix in raised.value.fix
+
+
+@pytest.mark.parametrize("public", ["http://pip/simple/", "http://public/simple"])
+def test_the_usual_index_comes_last_whichever_option_names_it(settings, public):
+    options = indexes.IndexOptions(main="http://corp/simple", extra=(public,))
+    assert settings(options=options).indexes == ("http://corp/simple", public)
+
+
+def test_an_index_url_in_a_file_drops_the_users_other_indexes(settings):
+    options = indexes.IndexOptions(main="http://corp/simple", drops_users=True)
+    assert settings({"extra-index-url": "http://mine/simple"}, options).indexes == ("http://corp/simple",)
+
+
+@pytest.mark.parametrize(("login", "status"), [("", 401), ("me:expired@", 401), ("me:expired@", 403)])
+def test_a_refused_login_never_falls_to_the_next_index(server, login, status):
+    with serving({}) as private:
+        private.absent = status
+        index = index_at(private.url.replace("://", f"://{login}") + "/simple", f"{server.url}/simple")
+        with pytest.raises(MissingError, match=f"HTTP {status}"):
+            list(index.sdists("demo"))
+
+
+@pytest.mark.parametrize("kind", ["md5", "sha384", "sha512"])
+def test_every_kind_of_listed_hash_is_held_to(server, kind):
+    digits = hashlib.new(kind, b"sdist").hexdigest()
+    server.files["/simple/demo/"] = f'<a href="/files/demo-1.0.tar.gz#{kind}={digits}">x</a>'.encode()
+    index = index_at(f"{server.url}/simple")
+    (file,) = index.files("demo")
+    index.download(file.url, Path("got"))
+    server.files["/files/demo-1.0.tar.gz"] = b"other"
+    with pytest.raises(HashMismatch, match=digits):
+        index.download(file.url, Path("changed"))
+    assert not Path("changed").exists()
+
+
+@pytest.mark.parametrize(
+    ("typed", "shared"),
+    [
+        ("https://me:${OUR_PASS}@h/simple", "https://me:${OUR_PASS}@h/simple"),
+        (
+            "https://h/${ENTITLEMENT}/simple?k=${OUR_PASS}&t=abc",
+            "https://h/${ENTITLEMENT}/simple?k=${OUR_PASS}&t=***",
+        ),
+        ("https://me:hunter22@h/simple", "https://h/simple"),
+        ("ssh://git@h/ours.git", "ssh://git@h/ours.git"),
+    ],
+)
+def test_a_shared_address_keeps_its_variables_and_no_secret(monkeypatch, typed, shared):
+    monkeypatch.setenv("OUR_PASS", "made-up-pass")
+    monkeypatch.setenv("ENTITLEMENT", "Xk3madeUp9Qz")
+    assert (shareable(expand_variables(typed)), shareable(typed)) == (shared, shared)
