@@ -5,8 +5,11 @@ rewritten. A file's name starts with its cause. composed.toml was written for th
 """
 
 import io
+import re
 import textwrap
 import tomllib
+
+import tomlkit
 
 from felloe.diagnose.explain import explain_stream
 from tests.support.cli import ROOT
@@ -17,6 +20,7 @@ COMPOSED = tomllib.loads((DATA / "composed.toml").read_text())
 SAMPLES = [(log.name.split(".")[0], log.read_text()) for log in CAUSED] + [
     (cause, text) for cause, texts in COMPOSED.items() for text in texts
 ]
+PRINTED = re.compile(r"In the recipe, under \[([\w.]+)\], (?:add|set): (.*)")
 KILLED = "g++: fatal error: Killed signal terminated program cc1plus"
 
 
@@ -26,6 +30,23 @@ def causes(log):
 
 def first(log):
     return next((cause.id for cause in causes(log)), "none")
+
+
+def following(advice, text):
+    """The recipe after a reader has done as the lines say."""
+    document = tomllib.loads(text)
+    lines = PRINTED.findall(advice)
+    assert lines, advice
+    for name, line in lines:
+        table = document
+        for part in name.split("."):
+            table = table.setdefault(part, {})
+        for key, value in tomllib.loads(line).items():
+            if isinstance(value, list):
+                present = table.get(key, [])
+                value = present + [item for item in value if item not in present]
+            table[key] = value
+    return tomlkit.dumps(document)
 
 
 def wrapped(text, width):

@@ -1,7 +1,5 @@
 """A remedy, applied to a recipe, does what its printed lines would."""
 
-import re
-import tomllib
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -9,7 +7,6 @@ from typing import get_args
 
 import msgspec
 import pytest
-import tomlkit
 
 from felloe.diagnose.logs import BLOCK
 from felloe.diagnose.remedies import (
@@ -28,7 +25,7 @@ from felloe.pipeline.plan import make_plan
 from felloe.recipe.loader import load_recipe
 from felloe.recipe.matrix import every_cell
 from tests.support.cli import felloe
-from tests.support.logs import SAMPLES, causes
+from tests.support.logs import SAMPLES, causes, following
 
 RECIPE = """
 schema = 3
@@ -45,7 +42,6 @@ conda = ["gmp"]
 requires = [{ value = "delocate", when.os = "macos" }, "setuptools"]
 """
 BAZEL = '[bazel]\nversion = "6.5.0"\ntargets = ["//:demo"]\n'
-PRINTED = re.compile(r"In the recipe, under \[([\w.]+)\], (?:add|set): (.*)")
 BY_BACKEND, BY_BAZEL = Heading(bazel=False, own_compiler=True), Heading(bazel=True, own_compiler=True)
 MISSING_HEADER = "a.c:1:10: fatal error: openssl/sha.h: No such file or directory\n"
 WERROR = "a.c:1:1: error: unused variable 'a' [-Werror=unused-variable]\n"
@@ -63,23 +59,6 @@ def plan_of(loaded):
 def applied(remedy, text=RECIPE):
     loaded = loaded_from(text)
     return plan_of(replace(loaded, recipe=remedy.apply(loaded.recipe)))
-
-
-def following(advice, text):
-    """The recipe after a reader has done as the lines say."""
-    document = tomllib.loads(text)
-    lines = PRINTED.findall(advice)
-    assert lines, advice
-    for name, line in lines:
-        table = document
-        for part in name.split("."):
-            table = table.setdefault(part, {})
-        for key, value in tomllib.loads(line).items():
-            if isinstance(value, list):
-                present = table.get(key, [])
-                value = present + [item for item in value if item not in present]
-            table[key] = value
-    return tomlkit.dumps(document)
 
 
 @cache
