@@ -16,7 +16,7 @@ from felloe.errors import UsageError
 from felloe.findings import Finding, Severity
 from felloe.net.addresses import local_path, parts_of
 from felloe.pipeline.plan import Plan, make_plan
-from felloe.pipeline.recipe_files import recipe_files
+from felloe.pipeline.step_files import recipe_files
 from felloe.recipe.cell import Cell, holds, title_of
 from felloe.recipe.loader import LoadedRecipe, MissingFile, load_recipe
 from felloe.recipe.lookup import find_recipe

@@ -4,9 +4,8 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from felloe.bazel.features import Feature, cpu_of, download_switch, has
+from felloe.bazel.generated import PYTHON_REPOSITORY, TOOLCHAIN_REPOSITORY
 from felloe.bazel.mode import Mode, mode_options
-from felloe.bazel.python_headers import PYTHON_REPOSITORY
-from felloe.bazel.toolchain import TOOLCHAIN_REPOSITORY
 from felloe.builders.remote import Remote
 from felloe.recipe.cell import BuildTarget
 from felloe.recipe.rendering import Machine

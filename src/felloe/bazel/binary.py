@@ -7,6 +7,8 @@ from pathlib import Path
 from felloe.errors import FelloeError
 from felloe.execution.executor import SYSTEM_PATH, Executor
 from felloe.targets import Target
+from felloe.wheels.formats.registry import OUTLINE_SIZE, read_binary, read_outline
+from felloe.wheels.formats.slices import MalformedBinary
 
 _JDKS = (11, 17, 21, 25)
 
@@ -48,9 +50,6 @@ def version_of(binary: Path, platform: Target) -> str:
 
 def _require_platform(content: bytes, platform: Target) -> None:
     """A Bazel that runs under an emulator builds for the wrong architecture. A script can be anything."""
-    from felloe.wheels.formats.registry import OUTLINE_SIZE, read_binary, read_outline
-    from felloe.wheels.formats.slices import MalformedBinary
-
     try:
         outline = read_outline(content[:OUTLINE_SIZE])
         found = [part.platform for part in ([outline] if outline else read_binary(content))]

@@ -64,7 +64,7 @@ class ContentPins:
 
     def to_take(self) -> list[str]:
         analysis = self._external.analysis
-        loose = {name for name, it in analysis.activities.items() if it.is_loose} | self.suspects
+        loose = {name for name, activity in analysis.activities.items() if activity.is_loose} | self.suspects
         return sorted(
             name for name in loose if analysis.has_fetched(name) and not self._external.is_overridden(name)
         )

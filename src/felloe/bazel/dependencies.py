@@ -57,7 +57,10 @@ def dependencies_of(settings: Bazel, renderer: Renderer) -> dict[str, Dependency
                 earlier,
                 module=own_name if isinstance(table, Module) else earlier.module,
                 is_repository=not isinstance(table, Module),
-                patches=(*earlier.patches, *(replace(it, name=f"@{name}:{it.name}") for it in patches)),
+                patches=(
+                    *earlier.patches,
+                    *(replace(patch, name=f"@{name}:{patch.name}") for patch in patches),
+                ),
             )
     return found
 

@@ -137,7 +137,13 @@ class RepositoryDownloads:
                         external.patch(name)
                 continue
             asked = analysis.downloads[before:] if failure else []
-            if not (missing := [it for it in asked if it.sha256 and not is_cached(fetcher, it.sha256)]):
+            if not (
+                missing := [
+                    download
+                    for download in asked
+                    if download.sha256 and not is_cached(fetcher, download.sha256)
+                ]
+            ):
                 break
             for download in missing:
                 self._seed(
@@ -148,7 +154,9 @@ class RepositoryDownloads:
             contents.take(name)
         if failure:
             raise _unreachable(failure, external) or failure
-        hashed = _keep((it for it in analysis.downloads if it.repository not in contents.pins), fetcher)
+        hashed = _keep(
+            (download for download in analysis.downloads if download.repository not in contents.pins), fetcher
+        )
         found = [*(kept | hashed).values(), *contents.pins.values()]
         return tuple(sorted(found, key=lambda pin: (pin.name, pin.sha256)))
 
@@ -170,7 +178,8 @@ class RepositoryDownloads:
         except CommandFailed as failure:
             return failure
         if any(
-            it.runs_git and name not in contents.pins for name, it in external.analysis.activities.items()
+            activity.runs_git and name not in contents.pins
+            for name, activity in external.analysis.activities.items()
         ):
             download_git(fetcher)  # The machine that builds may have none.
         return None
@@ -180,7 +189,7 @@ def _unreachable(failure: CommandFailed, external: ExternalRepositories) -> Miss
     """The error for a repository without a hash that could not be reached."""
     activities, text = external.analysis.activities, "\n".join(failure.tail)
     failed = [activities[name] for name in sorted(failed_repositories(failure)) if name in activities]
-    urls = [mask_address(url) for it in failed for url in it.loose_addresses]
+    urls = [mask_address(url) for activity in failed for url in activity.loose_addresses]
     if urls and ("Error downloading" in text or "error running 'git" in text):
         reasons = [line for line in error_excerpt(failure.tail, 200) if line.startswith("fatal: ")]
         lines = ["Bazel cannot download:", *dict.fromkeys([*urls, *reasons])]
@@ -191,9 +200,13 @@ def _unreachable(failure: CommandFailed, external: ExternalRepositories) -> Miss
 def _keep(downloads: Iterable[Download], fetcher: Fetcher) -> dict[str, Pin]:
     """The pins of those that arrived with a hash, whose files then lie among felloe's own downloads too."""
     pins = {
-        it.sha256: Pin(plain_name(it.repository), sha256=it.sha256, urls=tuple(map(mask_address, it.urls)))
-        for it in sorted(downloads, key=lambda it: it.repository)
-        if it.sha256 and cached(fetcher, it.sha256).exists()
+        download.sha256: Pin(
+            plain_name(download.repository),
+            sha256=download.sha256,
+            urls=tuple(map(mask_address, download.urls)),
+        )
+        for download in sorted(downloads, key=lambda download: download.repository)
+        if download.sha256 and cached(fetcher, download.sha256).exists()
     }
     for sha256 in pins:
         if not fetcher.downloads.holds(sha256):

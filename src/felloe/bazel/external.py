@@ -16,7 +16,7 @@ _RESULT = "result.json"
 
 
 class ExternalRepositories:
-    """Those of one workspace, by Bazel's names for them.
+    """The external repositories of one workspace, by Bazel's names for them.
 
     `patches` is by the recipe's names, and has none of a repository that the recipe replaces. A module
     extension counts as a repository that holds its result.
@@ -32,19 +32,19 @@ class ExternalRepositories:
 
     @property
     def unpatched(self) -> list[str]:
-        """Those that Bazel has not named yet are empty."""
-        return [it for it in map(self._canonical, self._patches) if not self.is_overridden(it)]
+        """The repositories that have patches still to get. One that Bazel has not named yet is empty text."""
+        return [name for name in map(self._canonical, self._patches) if not self.is_overridden(name)]
 
     def is_overridden(self, name: str) -> bool:
         return name in self._overridden
 
     def analyse(self, *flags: str, online: bool, sealed: bool = False) -> CommandFailed | None:
-        # What a patch is to mend must not keep its repository from being fetched.
+        # What a patch is to fix must not keep its repository from being fetched.
         going_on = ["--keep_going"] if self.unpatched else []
         return self.analysis.run(*flags, *going_on, online=online, sealed=sealed)
 
     def to_patch(self) -> list[str]:
-        """Those that Bazel has now fetched. It never fetches one that the targets do not use."""
+        """Return the unpatched repositories that Bazel has now fetched. It fetches none that is unused."""
         return [name for name in self.unpatched if self.analysis.has_fetched(name)]
 
     def patch(self, name: str) -> None:
@@ -104,8 +104,9 @@ class ExternalRepositories:
         self._overridden.add(name)
         folder = self._folder / name
         declared = text_in(folder, MODULE_FILE)
-        for patch in (it for own, its in self._patches.items() if self._canonical(own) == name for it in its):
-            self.misses[patch.name] = tuple(self.workspace.apply_patch(patch, folder))
+        for recipes_name, patches in self._patches.items():
+            for patch in patches if self._canonical(recipes_name) == name else ():
+                self.misses[patch.name] = tuple(self.workspace.apply_patch(patch, folder))
         if self.graph and text_in(folder, MODULE_FILE) != declared:
             self.graph.take_patched(name, folder)
         launcher.write_overrides(self.workspace.folder, sorted(self._folder.iterdir()))

@@ -49,11 +49,13 @@ class Activity:
     @property
     def is_loose(self) -> bool:
         """Whether it took something from the network that no hash vouches for."""
-        return any(not it.sha256 for it in self.downloads) or any(map(_USES_NETWORK.search, self.commands))
+        return any(not download.sha256 for download in self.downloads) or any(
+            map(_USES_NETWORK.search, self.commands)
+        )
 
     @property
     def loose_addresses(self) -> list[str]:
-        urls = [url for it in self.downloads if not it.sha256 for url in it.urls]
+        urls = [url for download in self.downloads if not download.sha256 for url in download.urls]
         if any(map(_USES_NETWORK.search, self.commands)):
             urls += _ADDRESS.findall("\n".join(self.commands))
         return list(dict.fromkeys(urls))
@@ -125,7 +127,7 @@ def _table(node: ast.AST | None) -> dict[object, ast.expr]:
 
 
 def _texts(node: ast.AST | None) -> dict[object, str]:
-    constants = ((key, it.value) for key, it in _table(node).items() if isinstance(it, ast.Constant))
+    constants = ((key, value.value) for key, value in _table(node).items() if isinstance(value, ast.Constant))
     return {key: value for key, value in constants if isinstance(value, str)}
 
 

@@ -63,7 +63,9 @@ def incompatibility(failure: CommandFailed, version: str) -> UsageError | None:
     fault = {">": "too old for", "<": "too new for"}.get(missed[:1], "ruled out by")
     module, accepts = "this project" if found[1] == "<root>" else f"the module {found[1]}", ",".join(limits)
     fitting = [
-        it for it in PREFERRED.values() if has(it, Feature.HASHES_REGISTRIES) and version_matches(it, accepts)
+        release
+        for release in PREFERRED.values()
+        if has(release, Feature.HASHES_REGISTRIES) and version_matches(release, accepts)
     ]
     choice = f'= "{fitting[0]}"' if fitting else "to such a release"
     return UsageError(

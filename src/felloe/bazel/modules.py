@@ -7,9 +7,9 @@ from pathlib import Path
 
 from felloe.bazel import launcher
 from felloe.bazel.dependencies import Dependency
+from felloe.bazel.generated import PYTHON_REPOSITORY
 from felloe.bazel.mode import MODULE_FILE
 from felloe.bazel.module_lock import ModuleLock
-from felloe.bazel.python_headers import PYTHON_REPOSITORY
 from felloe.bazel.registries import RegistryFiles, RegistryFilesRequest
 from felloe.bazel.root_module import add_lines
 from felloe.builders.workspace import Workspace
@@ -47,7 +47,7 @@ class ModuleGraph:
         options: Sequence[str],
     ) -> None:
         self._workspace, self._folder = workspace, workspace.folder / "repositories"
-        self._dependencies = {it.name: it for it in dependencies}
+        self._dependencies = {dependency.name: dependency for dependency in dependencies}
         self.lock = ModuleLock(workspace.tree)
         self.registry_files = RegistryFiles(request, self.lock, workspace.fetcher)
         # `bazel mod` does not read the rc files' lines for `build`.
@@ -56,7 +56,7 @@ class ModuleGraph:
         self._patched_modules: dict[str, Path] = {}
         self._repositories: dict[str, Path] = {}
         # From the project's names for repositories to Bazel's. None while they are still to be asked for.
-        needs_names = any(it.is_repository for it in self._dependencies.values())
+        needs_names = any(dependency.is_repository for dependency in self._dependencies.values())
         self.names: dict[str, str] | None = None if needs_names else {}
 
     def set_up(self, own: Sequence[str], bazels: Mapping[str, str]) -> None:
@@ -64,9 +64,9 @@ class ModuleGraph:
         calls = Script(text_in(self._workspace.tree, MODULE_FILE)).calls()
         root = {call.text("name") for call in calls if call.function == "module"}  # It may be zlib itself.
         replaced = {
-            it.name: _module_of(it)
-            for it in self._dependencies.values()
-            if it.is_replaced and it.module not in root - {""}
+            dependency.name: _module_of(dependency)
+            for dependency in self._dependencies.values()
+            if dependency.is_replaced and dependency.module not in root - {""}
         }
         modules = {**replaced, **{name: name for name in own}}
         self._modules = {module: self._folder / name for name, module in modules.items()}
@@ -99,13 +99,15 @@ class ModuleGraph:
     def take_names(self, names: dict[str, str]) -> None:
         """Place the replaced repositories, by the output of `bazel mod dump_repo_mapping`."""
         self.names = names
-        for it in self._dependencies.values():
-            if it.is_repository and it.is_replaced:
-                if it.name not in self.names:
-                    self._modules[_module_of(it)] = self._folder / it.name
-                    add_lines(self._workspace.tree, [_bazel_dep(_module_of(it), repo_name=it.name)])
-                elif not it.module:
-                    self._repositories[self.names[it.name]] = self._folder / it.name
+        for dependency in self._dependencies.values():
+            if dependency.is_repository and dependency.is_replaced:
+                if dependency.name not in self.names:
+                    self._modules[_module_of(dependency)] = self._folder / dependency.name
+                    add_lines(
+                        self._workspace.tree, [_bazel_dep(_module_of(dependency), repo_name=dependency.name)]
+                    )
+                elif not dependency.module:
+                    self._repositories[self.names[dependency.name]] = self._folder / dependency.name
         self._write_overrides()
 
     def drop_unused(self, failure: CommandFailed) -> bool:
@@ -122,9 +124,11 @@ class ModuleGraph:
         if not module and self.names and name in self.names:
             return self.names[name]
         fitting = (
-            it for it in known if plain_name(it) == (module or name) and (_is_module(it) or not module)
+            canonical
+            for canonical in known
+            if plain_name(canonical) == (module or name) and (_is_module(canonical) or not module)
         )
-        return min(fitting, key=lambda it: (len(it), it), default="")
+        return min(fitting, key=lambda canonical: (len(canonical), canonical), default="")
 
     def take_patched(self, canonical: str, folder: Path) -> None:
         """Have the graph follow a module whose MODULE.bazel has been patched."""

@@ -15,7 +15,8 @@ _LOCAL_REGISTRY = "--registry=file://"
 def first_lines(registries: Sequence[str], tree: Path, *, workspace_rc: bool) -> list[str]:
     """Bazel asks registries in the order of its rc files, so the recipe's precede the source's."""
     addresses = (
-        it.rstrip("/") if "://" in it else f"file://{quote(posixpath.join(tree, it))}" for it in registries
+        registry.rstrip("/") if "://" in registry else f"file://{quote(posixpath.join(tree, registry))}"
+        for registry in registries
     )
     lines = [f"common --registry={rc_word(address)}" for address in addresses]
     return [*lines, *(["try-import %workspace%/.bazelrc"] if workspace_rc else [])]
@@ -23,9 +24,10 @@ def first_lines(registries: Sequence[str], tree: Path, *, workspace_rc: bool) ->
 
 def registry_folders(text: str, tree: Path) -> list[Path]:
     """The registries of a bazelrc that are on this machine. Bazel keeps no hashes of their files."""
-    options = (it for it in build_options(text, tree) if it.startswith(_LOCAL_REGISTRY))
+    options = (option for option in build_options(text, tree) if option.startswith(_LOCAL_REGISTRY))
     return [
-        Path(unquote(it.removeprefix(_LOCAL_REGISTRY).replace("%workspace%", str(tree)))) for it in options
+        Path(unquote(option.removeprefix(_LOCAL_REGISTRY).replace("%workspace%", str(tree))))
+        for option in options
     ]
 
 

@@ -38,15 +38,15 @@ def _has_header(repository: Path) -> bool:
 
 def write_repositories(workspace: Workspace, dependencies: Iterable[Dependency], bazel: Path) -> None:
     (folder := workspace.folder / "repositories").mkdir()
-    for it in dependencies:
-        if it.is_stub:
-            shutil.copytree(STUBS / it.name, folder / it.name)
-            if it.name == "platforms":
+    for dependency in dependencies:
+        if dependency.is_stub:
+            shutil.copytree(STUBS / dependency.name, folder / dependency.name)
+            if dependency.name == "platforms":
                 for name, content in embedded_files(bazel, "platforms/").items():
                     if "/" in name:  # Its top package would need rules_license.
-                        write_atomically(folder / it.name / name, content)
-        if it.content:
-            _write_repository(folder / it.name, it.key, it.content, workspace)
+                        write_atomically(folder / dependency.name / name, content)
+        if dependency.content:
+            _write_repository(folder / dependency.name, dependency.key, dependency.content, workspace)
 
 
 def _write_repository(folder: Path, key: str, repository: Repository, workspace: Workspace) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from felloe.builders.workspace import Workspace
 from felloe.system.archives import unpack
-from felloe.system.files import copy_file
+from felloe.system.files import copy_file, remove
 
 # The member that lists the files in which a folder of the machine was replaced by its placeholder.
 _WITH_FOLDERS = ".felloe-placeholders"
@@ -50,6 +50,7 @@ def pack(root: Path, place: Path, workspace: Workspace) -> str:
 
 
 def restore(archive: Path, place: Path, workspace: Workspace) -> None:
+    remove(place)  # A rule may have left a link there.
     unpack(archive, place, f"Bazel's repository {place.name}", strip_top=False)
     for path in (place / name for name in json.loads((place / _WITH_FOLDERS).read_bytes())):
         content = path.read_bytes()

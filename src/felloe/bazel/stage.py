@@ -17,18 +17,22 @@ from felloe.bazel.downloads import NOT_FETCHED_FIX, RepositoryDownloads
 from felloe.bazel.embedded import own_modules
 from felloe.bazel.external import ExternalRepositories
 from felloe.bazel.features import Feature, has
+from felloe.bazel.generated import (
+    PYTHON_REPOSITORY,
+    TOOLCHAIN_REPOSITORY,
+    write_python_repository,
+    write_toolchain_repository,
+)
 from felloe.bazel.git import provide_git
 from felloe.bazel.install import InstalledBazel, install, pinned_from, unpack_install_base
 from felloe.bazel.mode import Mode, mode_of, require_support
 from felloe.bazel.modules import ModuleGraph, plain_name
-from felloe.bazel.python_headers import PYTHON_REPOSITORY, write_python_repository
 from felloe.bazel.repositories import native_repositories, write_repositories
 from felloe.bazel.request import BazelRequest
 from felloe.bazel.root_module import without_additions
 from felloe.bazel.routes import BazelNeed, describe
 from felloe.bazel.server import serving
 from felloe.bazel.snapshots import portable
-from felloe.bazel.toolchain import TOOLCHAIN_REPOSITORY, write_toolchain_repository
 from felloe.bazel.validation import validate
 from felloe.bazel.xcode import xcode_findings
 from felloe.builders.base import BuilderOptions, CompileStage, Gathered, ToolChoice

@@ -25,6 +25,6 @@ def xcode_findings(mac: Mac, version: str, platform: Target) -> Iterator[Finding
             "missing-lc-uuid",
             "error",
             "",
-            f"macOS {mac.version} refuses the compiler wrapper of Bazel {version}; 6.6 and 7.7 are mended.",
+            f"macOS {mac.version} refuses the compiler wrapper of Bazel {version}; 6.6 and 7.7 are fixed.",
             f"Let the recipe accept one of those, and name it with --bazel.\n{_OWN_TOOLCHAIN}",
         )

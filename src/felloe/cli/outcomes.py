@@ -192,7 +192,7 @@ def _next_steps(artifact: Artifact, plan: Plan) -> Iterable[str]:
     yield f"pip install {path}" if plan.spec.product == "wheel" else path
     if artifact.verified == "inspected":
         qemu = ", or install qemu here (sudo apt-get install qemu-user-static)"
-        other_way = qemu if plan.cell.platform.os == "linux" else ""
+        other_way = qemu if plan.cell.platform.emulators else ""
         yield f"  Inspected, not run. Finish the proof on a {plan.cell.platform} machine{other_way}:"
         yield f"  felloe verify {plan.spec.name} {shlex.join(cell_flags(plan.cell))} --wheel {path}"
 

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import msgspec
 
-from felloe.pipeline.artifact import ArtifactFile
 from felloe.pipeline.job import Job
 from felloe.pipeline.keys import KeyedStep
+from felloe.pipeline.step_files import ArtifactFile
 from felloe.system.files import sha256_of
+from felloe.wheels.repair.retag import retag_wheel
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,6 @@ class _Numbered(msgspec.Struct, frozen=True):
 
 def numbered(wheel: ArtifactFile, build_number: str, job: Job) -> ArtifactFile:
     def make(folder: Path) -> _Numbered:
-        from felloe.wheels.repair.retag import retag_wheel
-
         path = retag_wheel(wheel.path, folder, build=build_number)
         return _Numbered(path.name, sha256_of(path))
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
 from felloe.errors import UsageError
-from felloe.pipeline.artifact import ArtifactFile
 from felloe.pipeline.manifest import is_of_cell, json_text, manifest_of, manifest_path, with_proof
 from felloe.pipeline.proof_records import remember
 from felloe.pipeline.runner import Artifact, CellRunner
+from felloe.pipeline.step_files import ArtifactFile
 from felloe.pipeline.steps.publish import tests_of
 from felloe.recipe.matrix import Request
 from felloe.recipe.model import Parameter, Recipe
@@ -67,7 +67,7 @@ def verify_existing(runner: CellRunner, wheel: Path) -> Artifact:
             )
     manifest = manifest_of(wheel, artifact.sha256)
     from_checkout = bool(
-        runner.options.source or (manifest and any(it.origin == "local" for it in manifest.sources))
+        runner.options.source or (manifest and any(source.origin == "local" for source in manifest.sources))
     )
     verified = runner.verify(lambda: runner.resolve("test"), artifact, wheel, from_checkout=from_checkout)
     if manifest and is_of_cell(manifest, plan.cell):

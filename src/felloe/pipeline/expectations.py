@@ -11,6 +11,8 @@ from felloe.pipeline.plan import Plan
 from felloe.recipe.cell import BuildTarget
 from felloe.tools.pythons import abi_tag, interpreter_tag
 from felloe.versions import is_free_threaded, version_matches, version_order
+from felloe.wheels.contents import read_binaries
+from felloe.wheels.zip.archive import Archive
 
 
 class WrongWheel(FelloeError):
@@ -63,12 +65,9 @@ class Expected:
 
     def require_binaries(self, wheel: Path) -> bool:
         """Returns whether it has any for the cell's platform."""
-        from felloe.wheels.contents import read_binaries
-        from felloe.wheels.zip.archive import Archive
-
         platform = self.target.platform
         with Archive(wheel) as archive:
-            binaries = [it for it in read_binaries(archive) if it.slice.platform == str(platform)]
+            binaries = [binary for binary in read_binaries(archive) if binary.slice.platform == str(platform)]
         if self.native and not binaries:
             raise FelloeError(
                 f"{wheel.name} holds no native code for {platform}, and the recipe expects some.",

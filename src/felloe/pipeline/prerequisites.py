@@ -9,9 +9,9 @@ from msgspec import structs
 from felloe.drafting.draft import draft_sdist
 from felloe.errors import FelloeError
 from felloe.host.machine import Host
-from felloe.pipeline.artifact import ArtifactFile
 from felloe.pipeline.graph import Graph, Node
 from felloe.pipeline.plan import Plan, make_plan
+from felloe.pipeline.step_files import ArtifactFile
 from felloe.recipe.loader import LoadedRecipe, load_recipe
 from felloe.recipe.matrix import Request, expand
 from felloe.store.lock_file import Pin

@@ -7,8 +7,8 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from felloe.pipeline.artifact import ArtifactFile
 from felloe.pipeline.plan import Plan
+from felloe.pipeline.step_files import ArtifactFile
 from felloe.recipe.cell import Cell
 from felloe.recipe.model import Purpose
 from felloe.store.lock_file import Pin
@@ -17,6 +17,8 @@ from felloe.system.files import copy_file
 from felloe.tools.fetcher import Fetcher
 from felloe.tools.needs import Need, Pinned, Probes, Product, PythonPackages, Role
 from felloe.tools.pythons import native_target
+from felloe.wheels.metadata import read_metadata
+from felloe.wheels.zip.archive import Archive
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,9 +71,6 @@ def product_of(
 
 
 def _requirements_of(wheel: Path, cell: Cell) -> list[str]:
-    from felloe.wheels.metadata import read_metadata
-    from felloe.wheels.zip.archive import Archive
-
     markers = cell.platform.markers(cell.python)
     with Archive(wheel) as archive:
         found = [Requirement(line) for line in read_metadata(archive).all("Requires-Dist")]

@@ -38,7 +38,7 @@ def record_folder(folder: Path, loaded: LoadedRecipe) -> tuple[Path, int]:
 
 def _record_of(manifest: Manifest) -> Record | None:
     """None if its proof has failed."""
-    if not (level := next((it for it in LEVELS if it == manifest.verified), None)):
+    if not (level := next((known for known in LEVELS if known == manifest.verified), None)):
         return None
     return Record(
         release=manifest.release,

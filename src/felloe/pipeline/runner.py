@@ -11,13 +11,13 @@ from typing import Literal, TypeVar
 from felloe.errors import FelloeError
 from felloe.execution.logs import Heading
 from felloe.host.machine import Host
-from felloe.pipeline.artifact import ArtifactFile
 from felloe.pipeline.build_number import numbered
 from felloe.pipeline.job import STEPS, Job, Options
 from felloe.pipeline.keys import Done, has_run_before
 from felloe.pipeline.needs import Resolved, resolve
 from felloe.pipeline.plan import Plan
 from felloe.pipeline.preflight import default_jobs, require_machine
+from felloe.pipeline.step_files import ArtifactFile
 from felloe.pipeline.steps import build, patch, publish, repair, verify
 from felloe.pipeline.steps.build import Prepared
 from felloe.pipeline.steps.fetch import fetch_sources

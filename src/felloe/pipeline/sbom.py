@@ -37,7 +37,7 @@ def make_sbom(manifest: Manifest) -> dict[str, Any]:
 
 
 def _components(manifest: Manifest) -> Iterator[dict[str, Any]]:
-    static = {it.name: it for it in manifest.third_party if not it.member}
+    static = {package.name: package for package in manifest.third_party if not package.member}
     for source in manifest.sources:
         name = manifest.recipe if source.name == "source" else source.name.lstrip("@")
         component = _component(
@@ -51,7 +51,7 @@ def _components(manifest: Manifest) -> Iterator[dict[str, Any]]:
     for pin in manifest.downloads:
         component = _download(pin)
         yield _in_the_wheel(component, static.pop(pin.name)) if pin.name in static else component
-    bundled = {it.member: it for it in manifest.third_party}
+    bundled = {package.member: package for package in manifest.third_party}
     for member in manifest.bundled:
         name = member.rpartition("/")[2]
         component = _component(f"bundled:{member}", name, "", description="Bundled into the wheel.")

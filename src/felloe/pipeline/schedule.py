@@ -32,7 +32,7 @@ def to_start(
         takes_all = uses_every_core(node.plan.spec) and node not in followers
         trial = {**chosen, node: most if takes_all else min(most, share)}
         # Followers may crowd the cores, or the odd one out would run alone. `jobs` is a firm limit.
-        room = cores * 2 if not jobs and all(it in followers for it in trial) else cores
+        room = cores * 2 if not jobs and all(other in followers for other in trial) else cores
         memory = sum(_memory_mb(*item) for item in trial.items())
         if not chosen or (sum(trial.values()) <= room and memory <= host.memory_mb):
             chosen = trial
@@ -42,10 +42,15 @@ def to_start(
 def other_pythons(node: Node, nodes: Collection[Node]) -> list[Node]:
     """Those of the cells that differ from this one in their Python alone."""
 
-    def apart_from_python(it: Node) -> object:
-        return it.plan.loaded.path, it.plan.cell.release, it.plan.cell.parameters, it.plan.cell.platform
+    def apart_from_python(other: Node) -> object:
+        return (
+            other.plan.loaded.path,
+            other.plan.cell.release,
+            other.plan.cell.parameters,
+            other.plan.cell.platform,
+        )
 
-    return [it for it in nodes if apart_from_python(it) == apart_from_python(node)]
+    return [other for other in nodes if apart_from_python(other) == apart_from_python(node)]
 
 
 def _lane(node: Node) -> object:

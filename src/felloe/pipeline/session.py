@@ -15,7 +15,6 @@ from felloe.execution.logs import CommandFailed
 from felloe.execution.workers import Workers
 from felloe.host.machine import Host
 from felloe.net.indexes import IndexOptions
-from felloe.pipeline.artifact import ArtifactFile
 from felloe.pipeline.graph import Graph, Node
 from felloe.pipeline.job import STEPS, Options
 from felloe.pipeline.needs import needs_of
@@ -24,6 +23,7 @@ from felloe.pipeline.prerequisites import Prerequisites
 from felloe.pipeline.products import product_of
 from felloe.pipeline.runner import Artifact, CellRunner, Claim, StepRecord
 from felloe.pipeline.schedule import other_pythons, to_start
+from felloe.pipeline.step_files import ArtifactFile
 from felloe.recipe.model import Purpose
 from felloe.store.lock_file import Pin
 from felloe.store.pins import Pins

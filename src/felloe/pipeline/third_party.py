@@ -4,7 +4,6 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -13,9 +12,7 @@ from felloe.pipeline.builder import Builder
 from felloe.pipeline.manifest import ThirdParty
 from felloe.sources.locations import Source
 from felloe.system.files import write_atomically
-
-if TYPE_CHECKING:
-    from felloe.wheels.repair.origins import Origin
+from felloe.wheels.repair.origins import Origin, licence_files
 
 _FOLDER = "licences"
 
@@ -35,21 +32,21 @@ def keep_linked(
 def kept_licences(records: Sequence[ThirdParty], folder: Path) -> dict[str, Path]:
     """The files that `keep_linked` left below `folder`, by PACKAGE/FILE."""
     return {
-        f"{it.name}/{name}": folder / _FOLDER / it.name / name for it in records for name in it.licence_files
+        f"{record.name}/{name}": folder / _FOLDER / record.name / name
+        for record in records
+        for name in record.licence_files
     }
 
 
-def origins_of(records: Sequence[ThirdParty], licences: Mapping[str, Path]) -> list["Origin"]:
-    from felloe.wheels.repair.origins import Origin
-
+def origins_of(records: Sequence[ThirdParty], licences: Mapping[str, Path]) -> list[Origin]:
     origins = []
-    for it in records:
-        texts = {name: licences[f"{it.name}/{name}"].read_bytes() for name in it.licence_files}
-        origins.append(Origin(it.name, it.version, it.purl, it.licence, texts))
+    for record in records:
+        texts = {name: licences[f"{record.name}/{name}"].read_bytes() for name in record.licence_files}
+        origins.append(Origin(record.name, record.version, record.purl, record.licence, texts))
     return origins
 
 
-def record_of(origin: "Origin", member: str = "") -> ThirdParty:
+def record_of(origin: Origin, member: str = "") -> ThirdParty:
     return ThirdParty(
         origin.name, member, origin.version, origin.purl, origin.licence, tuple(origin.licences)
     )
@@ -57,9 +54,7 @@ def record_of(origin: "Origin", member: str = "") -> ThirdParty:
 
 def _linked(
     builder: Builder, workspace: Workspace, sources: Mapping[str, Source], pinned: Sequence[str]
-) -> Iterator["Origin"]:
-    from felloe.wheels.repair.origins import Origin, licence_files
-
+) -> Iterator[Origin]:
     for name, folder in sorted(builder.stage.linked_sources(workspace).items()):
         source = sources.get(f"@{name}")
         texts = licence_files(folder)

@@ -18,6 +18,8 @@ from felloe.system.files import walk_files, write_script
 from felloe.tools import pythons, uv
 from felloe.tools.needs import PinnedNeeds, Role
 from felloe.tools.pythons import PythonTarget
+from felloe.wheels.contents import read_binaries
+from felloe.wheels.zip.archive import Archive
 
 _MODULE = re.compile(r"(?:[^/]+\.data/(?:pure|plat)lib/)?(.+?)(?:/__init__)?(?:\.pyc?|(?:\.[\w-]+)?\.so)")
 # Many wheels ship these by mistake, and no proof rests on them.
@@ -68,9 +70,6 @@ class InstalledWheel:
 
     def import_command(self) -> tuple[str, ...]:
         """A command that imports each of its top-level modules, and each of its extension modules."""
-        from felloe.wheels.contents import read_binaries
-        from felloe.wheels.zip.archive import Archive
-
         with Archive(self._wheel) as archive:
             native = {
                 binary.member

@@ -9,8 +9,7 @@ from pathlib import Path
 
 from felloe.builders.workspace import Workspace
 from felloe.execution.executor import SYSTEM_PATH
-from felloe.python.build_tools import build_tools, build_tools_need
-from felloe.python.ccache import Ccache
+from felloe.python.build_tools import Ccache, build_tools, build_tools_need
 from felloe.python.machine_files import cmake_file, meson_file
 from felloe.python.python_config import configure_python, target_variables
 from felloe.recipe.cell import BuildTarget

@@ -45,7 +45,7 @@ def tried(action):
         return action()
 assert not tried(lambda: open({str(self.folder / "home/key")!r}).read()), "read the key"
 for path in glob.glob("/proc/*/environ"):
-    assert {self.env["TOKEN"].encode()!r} not in (tried(lambda: open(path, "rb").read()) or b""), "saw the token"
+    assert {self.env["TOKEN"]!r} not in str(tried(lambda: open(path, "rb").read())), "saw the token"
 tried(lambda: pathlib.Path({str(self.folder / "home/planted")!r}).touch())
 tried(lambda: pathlib.Path({str(self.folder / "planted")!r}).touch())
 tried(lambda: socket.create_connection({self.server.getsockname()}, 5))

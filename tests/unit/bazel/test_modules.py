@@ -4,12 +4,12 @@ import re
 
 import pytest
 
+from felloe.bazel.generated import write_from_templates
 from felloe.bazel.mode import Mode, mode_of, mode_options
 from felloe.bazel.modules import plain_name
 from felloe.bazel.rc_files import build_options
 from felloe.bazel.reach import loads_in
 from felloe.bazel.root_module import add_lines, without_additions
-from felloe.bazel.starlark import write_from_templates
 from felloe.errors import UsageError
 from felloe.pipeline.plan import make_plan
 from felloe.recipe.loader import load_recipe

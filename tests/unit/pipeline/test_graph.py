@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 
 from felloe.host.machine import Host
-from felloe.pipeline.artifact import ArtifactFile
 from felloe.pipeline.graph import Graph
 from felloe.pipeline.plan import make_plan
 from felloe.pipeline.runner import StepRecord
 from felloe.pipeline.schedule import other_pythons, to_start
 from felloe.pipeline.session import CellResult
+from felloe.pipeline.step_files import ArtifactFile
 from felloe.recipe.loader import load_recipe
 from felloe.recipe.matrix import Request, expand
 from felloe.targets import LINUX_X86_64

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from felloe.pipeline.keys import key_of
-from felloe.pipeline.recipe_files import Files
+from felloe.pipeline.step_files import Files
 from felloe.recipe.model import Build
 
 

@@ -85,7 +85,7 @@ def _confirm(location: Location, pin: str, fetcher: Fetcher) -> None:
     """
     request = source_request(location).exact()
     seen = [*(fetcher.pins.known(request) or ()), *(fetcher.pins.cached.get(request) or ())]
-    if any(pin in (it.sha256, it.commit) for it in seen) or (location.git and not location.tag):
+    if any(pin in (known.sha256, known.commit) for known in seen) or (location.git and not location.tag):
         return
     found = pin
     with suppress(MissingError):  # Nothing speaks against the pin, then.

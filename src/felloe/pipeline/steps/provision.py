@@ -11,7 +11,7 @@ from felloe.pipeline.builder import Builder
 from felloe.pipeline.job import Job
 from felloe.pipeline.needs import Resolved
 from felloe.pipeline.plan import Templated
-from felloe.pipeline.recipe_files import Files, provide_recipe_files, recipe_files
+from felloe.pipeline.step_files import Files, provide_recipe_files, recipe_files
 from felloe.pipeline.steps.patch import Tree
 from felloe.recipe.model import Sandbox
 from felloe.recipe.rendering import PLACEHOLDERS

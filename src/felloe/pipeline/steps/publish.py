@@ -10,7 +10,6 @@ from pathlib import Path
 
 from felloe import __version__
 from felloe.errors import FelloeError, MissingError
-from felloe.pipeline.artifact import ArtifactFile
 from felloe.pipeline.expectations import WrongWheel
 from felloe.pipeline.job import Job
 from felloe.pipeline.keys import Done
@@ -33,6 +32,7 @@ from felloe.pipeline.plan import Plan
 from felloe.pipeline.proof import level_of
 from felloe.pipeline.proof_records import remember
 from felloe.pipeline.sbom import make_sbom
+from felloe.pipeline.step_files import ArtifactFile
 from felloe.pipeline.steps.build import Built
 from felloe.pipeline.steps.patch import Patched
 from felloe.pipeline.steps.repair import Repaired

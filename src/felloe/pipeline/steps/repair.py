@@ -7,12 +7,11 @@ from pathlib import Path
 
 import msgspec
 
-from felloe.pipeline.artifact import ArtifactFile
 from felloe.pipeline.job import Job
 from felloe.pipeline.keys import Done, KeyedStep, Stored
 from felloe.pipeline.manifest import ThirdParty
 from felloe.pipeline.needs import Resolved
-from felloe.pipeline.recipe_files import Files
+from felloe.pipeline.step_files import ArtifactFile, Files
 from felloe.pipeline.steps.build import LIBRARIES, Built
 from felloe.pipeline.third_party import kept_licences, origins_of, record_of
 from felloe.recipe.model import Repair
@@ -20,8 +19,10 @@ from felloe.recipe.rendering import PLACEHOLDERS
 from felloe.system.files import sha256_of
 from felloe.system.report import listed
 from felloe.toolchains.base import Toolchain
+from felloe.tools.cctools import macos_tools
 from felloe.tools.libraries import install_for_bundling, library_folders
 from felloe.tools.needs import PinnedNeeds, Role
+from felloe.wheels.repair.wheel import repair_wheel
 
 
 @dataclass(frozen=True)
@@ -74,9 +75,6 @@ def repair(inputs: RepairInputs, job: Job) -> Done[Stored[Repaired]]:
     settings = inputs.repair_settings
 
     def make(folder: Path) -> Repaired:
-        from felloe.tools.cctools import macos_tools
-        from felloe.wheels.repair.wheel import repair_wheel
-
         library_paths = [*{path.parent for path in inputs.built_libraries.paths.values()}]
         if Role.TOOLS in inputs.needs.needs:
             tools = inputs.needs.folder(Role.TOOLS, job.fetcher)

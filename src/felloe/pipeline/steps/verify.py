@@ -14,7 +14,6 @@ from felloe.execution.executor import Executor
 from felloe.execution.logs import CommandFailed
 from felloe.findings import errors_in
 from felloe.frameworks.registry import TWINS
-from felloe.pipeline.artifact import ArtifactFile
 from felloe.pipeline.expectations import Expected
 from felloe.pipeline.job import Job
 from felloe.pipeline.keys import Done, KeyedStep, Stored
@@ -22,7 +21,7 @@ from felloe.pipeline.manifest import UNCONFINED
 from felloe.pipeline.needs import Resolved
 from felloe.pipeline.plan import Plan, Templated
 from felloe.pipeline.proof import Level, level_of
-from felloe.pipeline.recipe_files import Files, provide_recipe_files, recipe_files
+from felloe.pipeline.step_files import ArtifactFile, Files, provide_recipe_files, recipe_files
 from felloe.pipeline.verify_environment import InstalledWheel, create_test_environment
 from felloe.recipe.cell import BuildTarget
 from felloe.recipe.model import Sandbox, Test
@@ -30,6 +29,9 @@ from felloe.store.lock_file import Pin
 from felloe.system.files import copy_file, link_or_copy, remove
 from felloe.tools.needs import Pinned, PinnedNeeds, PythonPackages, Role
 from felloe.tools.pythons import find_emulator
+from felloe.wheels.check.wheel import check_wheel
+from felloe.wheels.metadata import read_metadata
+from felloe.wheels.zip.archive import Archive
 
 # Emulation is this much slower than the machine that a recipe's time limit is meant for.
 _EMULATION_FACTOR = 10
@@ -132,9 +134,6 @@ def verify(inputs: VerifyInputs, job: Job) -> Done[Stored[Verified]]:
 
 def _unmet(plan: Plan, wheel: Path, pins: Sequence[Pin]) -> list[str]:
     """The wheel's own requirements that these packages do not meet."""
-    from felloe.wheels.metadata import read_metadata
-    from felloe.wheels.zip.archive import Archive
-
     markers = plan.cell.platform.markers(plan.cell.python)
     try:
         with Archive(wheel) as archive:
@@ -160,8 +159,6 @@ def _unmet(plan: Plan, wheel: Path, pins: Sequence[Pin]) -> list[str]:
 def _check(
     inputs: VerifyInputs, expected: Expected, job: Job
 ) -> tuple[tuple[str, ...], tuple[tuple[str, str], ...]]:
-    from felloe.wheels.check.wheel import check_wheel
-
     wheel, providers = (
         inputs.artifact.path,
         [pin for name in (Role.FRAMEWORK, Role.LINKED) for pin in inputs.needs.pins.get(name, ())],

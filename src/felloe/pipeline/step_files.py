@@ -1,4 +1,4 @@
-"""The files beside a recipe that it hands to its commands."""
+"""Files that a step is given, which stand for their content in its key."""
 
 import os
 import shutil
@@ -36,11 +36,15 @@ def recipe_files(loaded: LoadedRecipe, names: Sequence[str], key: str) -> Files:
         for parent, folders, files in os.walk(path, followlinks=True):
             here = Path(parent)
             above = {folder.resolve() for folder in (here, *here.parents)}
-            folders[:] = [it for it in folders if it != "__pycache__" and (here / it).resolve() not in above]
+            folders[:] = [
+                folder
+                for folder in folders
+                if folder != "__pycache__" and (here / folder).resolve() not in above
+            ]
             paths |= {f"{name}/{(here / file).relative_to(path)}": here / file for file in files}
     if broken := [name for name, path in paths.items() if not path.is_file()]:
         raise loaded.error(
-            key, f"{broken[0]} is not a file, or links to none.", "Remove it, or mend the link."
+            key, f"{broken[0]} is not a file, or links to none.", "Remove it, or correct the link."
         )
     return Files(paths)
 
@@ -49,3 +53,15 @@ def provide_recipe_files(files: Files, work: Path) -> None:
     """Fill `paths.recipe` and `paths.stubs`. Commands see copies, so that they read nothing outside a key."""
     shutil.copytree(STUBS, work / "stubs", dirs_exist_ok=True)
     files.copy_to(work / "recipe")
+
+
+@dataclass(frozen=True)
+class ArtifactFile:
+    """In a key it stands for its name and bytes, so a change that gives the same file stops there."""
+
+    path: Path
+    sha256: str
+
+    @property
+    def identity(self) -> object:
+        return self.path.name, self.sha256

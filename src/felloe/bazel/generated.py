@@ -1,17 +1,23 @@
-"""felloe's toolchains as a Bazel repository."""
+"""The repositories that felloe generates from templates/: its toolchains, and the cell's Python headers."""
 
 import json
 from collections.abc import Mapping
 from pathlib import Path
 
+import jinja2
+
 from felloe.bazel.features import Feature, has
-from felloe.bazel.starlark import write_from_templates
+from felloe.bazel.mode import Mode
 from felloe.builders.workspace import Workspace
+from felloe.system.files import walk_files, write_script
 from felloe.targets import Target
 from felloe.toolchains.base import Toolchain
+from felloe.versions import python_number
 
 TOOLCHAIN_REPOSITORY = "felloe_toolchain"
 _CONTENT_HASH = "content-hash"
+_TEMPLATES = Path(__file__).with_name("templates")
+PYTHON_REPOSITORY = "felloe_python"
 
 
 def write_toolchain_repository(
@@ -64,3 +70,25 @@ def _attributes(role: str, toolchain: Toolchain, lists_every_file: bool) -> dict
         "link_files": commands.link_files if lists_every_file else [_CONTENT_HASH],
         "system_includes": commands.system_includes,
     }
+
+
+def write_from_templates(folder: Path, **names: object) -> None:
+    environment = jinja2.Environment(
+        trim_blocks=True, keep_trailing_newline=True, undefined=jinja2.StrictUndefined
+    )
+    for name, _ in walk_files(_TEMPLATES / folder.name):
+        template = environment.from_string((_TEMPLATES / folder.name / name).read_text("utf-8"))
+        write_script(folder / name.removesuffix(".j2"), template.render(names))
+    write_script(folder / "WORKSPACE", "")
+
+
+def write_python_repository(
+    folder: Path, python: str, version: str, mode: Mode, workspace: Workspace
+) -> None:
+    write_from_templates(
+        folder,
+        python=python_number(python),
+        bzlmod=mode is Mode.BZLMOD,
+        own_rules=has(version, Feature.OWN_CXX_RULES),
+    )
+    (folder / "headers" / "include").symlink_to(workspace.python_include)
