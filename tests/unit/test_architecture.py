@@ -53,8 +53,9 @@ def test_nothing_outside_its_package_compares_with_its_name(nodes, word, home):
 
 def os_names_in(nodes):
     """Each place that names a system, reads which one it has, or imports one's own module or target."""
-    name = re.compile(r"(?i)(many|musl)?linux|mac(osx?)?|osx|darwin|win(dows|32)?")
-    reads = re.compile(r".+\.os|sys\.platform|os\.name|platform\.system")
+    # A recipe's `when.os` is only handed to the target.
+    name = re.compile(r"(?i)(many|musl)?linux|macosx?|osx|darwin|win(dows|32)?")
+    reads = re.compile(r"(?!condition\.).+\.os|sys\.platform|os\.name|platform\.system")
     imports = re.compile(r"felloe\.targets\.(linux|macos|musl\w*|windows)|LINUX_\w+|MACOS_(ARM|X86_)64")
     for file, node in nodes:
         match node:

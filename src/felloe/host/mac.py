@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from felloe.execution.executor import Executor
+from felloe.targets import APPLE_SDK
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ def _probe(*settings: str) -> Mac:
     xcrun = (shutil.which("xcrun") or "") if folder else ""
 
     def ask_xcrun(pattern: str, *words: str) -> str:
-        return _ask(pattern, xcrun, "--sdk", "macosx", *words) if xcrun else ""
+        return _ask(pattern, xcrun, "--sdk", APPLE_SDK, *words) if xcrun else ""
 
     return Mac(
         version=_ask(r"([\d.]+)", "sw_vers", "-productVersion"),

@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec import structs
 
 from felloe.builders.base import BuilderOptions
+from felloe.drafting.draft import draft_sdist
 from felloe.errors import FelloeError, MissingError
 from felloe.host.machine import Host
 from felloe.pipeline.graph import Graph, Node
@@ -105,8 +106,6 @@ def _tested_in_set(loaded: LoadedRecipe, package: Package, resolution: Resolutio
 
 def _drafted(package: Package, python: str, fetcher: Fetcher) -> LoadedRecipe:
     """The recipe that `new` would write. uv has found the release fit for this Python."""
-    from felloe.drafting.draft import draft_sdist
-
     sdist = package.sdist
     assert sdist
 

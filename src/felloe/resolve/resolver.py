@@ -18,6 +18,7 @@ from felloe.errors import FelloeError, UsageError
 from felloe.net.addresses import without_login
 from felloe.net.downloads import HashMismatch
 from felloe.net.pypi import IndexFile
+from felloe.resolve.metadata import sdist_requirements, wheel_requirements
 from felloe.resolve.requirements import ParsedRequirement, RequirementSet
 from felloe.resolve.routes import Routes, built_requirements
 from felloe.store.entries import digest
@@ -139,8 +140,6 @@ class Resolver:
         return built_requirements(route, lambda: self._upstreams_requirements(package), self._asked)
 
     def _upstreams_requirements(self, package: Package) -> list[str]:
-        from felloe.resolve.metadata import sdist_requirements, wheel_requirements
-
         # Before any of its code can run, it must be the file that the user's hashes allow.
         allowed = self._allowed(package)
         others = self._fetcher.index.releases(package.project).get(Version(package.version), ())

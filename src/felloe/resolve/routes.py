@@ -13,9 +13,11 @@ from packaging.utils import canonicalize_name
 
 from felloe.errors import UsageError
 from felloe.host.machine import Host
+from felloe.pipeline.plan import make_plan
 from felloe.recipe.cell import Cell
 from felloe.recipe.loader import LoadedRecipe, load_recipe
 from felloe.recipe.lookup import available_recipes
+from felloe.recipe.matrix import Request, expand
 from felloe.recipe.model import Release
 from felloe.system.formats import read_toml
 from felloe.tools.pythons import PythonTarget
@@ -72,8 +74,6 @@ class Routes:
 
     def route(self, package: Package, target: PythonTarget, versions: Mapping[str, str]) -> Route:
         """`versions` are those of the whole resolution, from which a recipe takes its parameters."""
-        from felloe.recipe.matrix import Request, expand
-
         otherwise: Literal["sdist", "none"] = "sdist" if package.sdist else "none"
         if not (loaded := self.recipe_of(package.project)):
             return Route(otherwise)
@@ -114,8 +114,6 @@ def built_requirements(route: Route, upstreams: Callable[[], list[str]], asked: 
     """What the built wheel will require, with the build of a framework that the user has `asked` for."""
     if not (route.loaded and route.cell):
         return upstreams()
-    from felloe.pipeline.plan import make_plan
-
     spec = make_plan(route.loaded, route.cell).spec
     lines = upstreams() if spec.wheel.requires is None else spec.wheel.requires
     replaced = {canonicalize_name(name): new for name, new in spec.repair.requires.items()}

@@ -23,6 +23,8 @@ CROSS_HOST = LINUX_X86_64
 PlatformName = Literal["linux-x86_64", "linux-aarch64", "macos-arm64", "macos-x86_64"]
 SystemName = Literal["linux", "macos"]
 ArchName = Literal["x86_64", "arm64", "aarch64"]
+# The SDK that xcrun is asked for.
+APPLE_SDK = "macosx"
 
 _SYSTEMS = {
     **dict.fromkeys(("linux", "manylinux"), Linux.os),
