@@ -3,6 +3,7 @@
 import re
 
 from felloe.store import requests
+from felloe.targets import parse_platform
 
 _USER_INFO = re.compile(r"(?<=://)[^/\s]{1,2000}@")
 _CONDA_TOKEN = re.compile(r"(?<=/t/)[\w-]{16,}(?=/)")
@@ -22,7 +23,7 @@ def text_of(request: requests.Request) -> str | None:
         case requests.NearestCondaRequest(package, version, accepts, subdir):
             return f"{package} {version}, or else {accepts} ({subdir})"
         case requests.PythonRequest(requirements, python, platform, system, alone, indexes=""):
-            glibc = f", glibc {system}" if platform.startswith("linux") else ""
+            glibc = f", glibc {system}" if parse_platform(platform).versioned_by == "glibc" else ""
             return (
                 f"{', '.join(requirements)} (Python {python}, {platform}{glibc}){' alone' if alone else ''}"
             )
