@@ -49,17 +49,20 @@ class Shell:
         self.runner = self.session.runner(plan, "shell")
         job = self.runner.job
         self.plan, self.request, self.reporter = plan, request, job.reporter
-        self.snapshot = Snapshot(job.work / "source", job.work / "snapshot", git_for(fetcher))
-        # Pruning leaves this area alone.
-        self.kept = job.fetcher.cache.area("edits") / plan.spec.name
+        edits = fetcher.cache.area("edits")  # Pruning leaves this area alone.
+        self.kept = edits / plan.spec.name
+        # Out of the shell's reach, since the git that reads these records is not confined.
+        records = edits / ".snapshots" / job.work.name
+        self.snapshot = Snapshot(job.work / "source", records, git_for(fetcher))
 
     def run(self) -> int:
+        """Open the shell, keep or save its edits, and return its exit code."""
         request = self.request
         resumed = read_diff(request.resume) if request.resume else None
         with self.runner.running():
             self._recall_earlier_edits()
             ready = self.session.supplied(self._prepare)
-            workspace, words = ready.workspace, self._words(ready)
+            workspace, words = ready.workspace, self._command(ready)
             with self.plan.builder.stage.without_own_edits(workspace.tree):
                 self.snapshot.take()
                 if resumed:
@@ -74,10 +77,13 @@ class Shell:
             return self._finish(code)
 
     def _recall_earlier_edits(self) -> None:
-        if self.snapshot.is_taken:  # The felloe that had it open was killed.
+        """Keep the edits of a shell whose felloe was killed, and name all that are still unsaved."""
+        if self.snapshot.is_taken and self.snapshot.tree.is_dir():
             self._report_left_out(*self._keep_edits())
+        remove(self.snapshot.records)
         resumed = self.request.resume and self.request.resume.resolve()
-        if earlier := [str(path) for path in sorted(self.kept.glob("*")) if path != resumed]:
+        earlier = [str(path) for path in sorted(self.kept.glob("*")) if path != resumed]
+        if earlier:
             lines = [
                 "Earlier shells left unsaved edits. Take a patch up with --resume, or delete it:",
                 *earlier,
@@ -104,7 +110,8 @@ class Shell:
 
         return runner.unkeyed_step("provision", work)
 
-    def _words(self, ready: Provisioned) -> list[str]:
+    def _command(self, ready: Provisioned) -> list[str]:
+        """Return the command to run. An interactive shell is first given its prompt and a greeting."""
         if self.request.command is not None:
             return ["/bin/sh", "-c", self.request.command]
         workspace, spec, steps = ready.workspace, self.plan.spec, ready.builder.commands()
@@ -119,7 +126,7 @@ class Shell:
 
     @staticmethod
     def _executor(workspace: Workspace, words: list[str]) -> Executor:
-        """The shell runs the project's code, and so is confined as its build is."""
+        """Return an executor that is confined as the build is, since the shell runs the project's code."""
         policy = workspace.policy
         network = policy.network or not policy.sandbox
         policy = replace(policy, read=(*policy.read, Path(words[0])), network=network, notes_downloads=False)
@@ -166,6 +173,7 @@ class Shell:
             folder.mkdir(exist_ok=True)
             self.kept.mkdir(parents=True, exist_ok=True)
             shutil.move(folder, aside)
+            remove(self.snapshot.records)
             raise FelloeError(
                 f"Cannot tell what was edited: {error}", f"The shell's whole folder is kept in {aside}"
             ) from None

@@ -103,7 +103,7 @@ class Snapshot:
                     is_in_tree = folder.startswith(f"{self.tree.name}/")
                     time = status.st_ctime_ns if is_in_tree else status.st_mtime_ns
                     found[folder + entry.name] = [status.st_size, time, status.st_mode]
-                elif stat.S_ISDIR(status.st_mode) and entry.path != str(self.records):
+                elif stat.S_ISDIR(status.st_mode):
                     pending.append(f"{folder}{entry.name}/")
         return found
 

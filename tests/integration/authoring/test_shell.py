@@ -217,8 +217,16 @@ def test_saving_nothing_is_an_error(name):
     assert "no edits to save" in shell(name, "true", "--save", "mine", "--reason", "Why.", code=1).err
 
 
+def test_the_record_that_felloes_own_git_reads_is_not_in_the_shells_folder(name):
+    """That git is not confined, and would obey a config file that the project's code left there."""
+    result = shell(name, "echo edited > a.txt; find .. -name info -type d -not -path '../env/*'")
+    assert (result.out, len(kept(name))) == ("", 1)
+
+
 def test_the_whole_tree_is_kept_if_its_edits_cannot_be_read(name):
-    result = shell(name, "echo edited > a.txt; echo damage > ../snapshot/index", code=1)
+    records = Cache().area("edits") / ".snapshots"
+    command = f'echo edited > a.txt; for index in "{records}"/*{name}*/index; do echo damage > "$index"; done'
+    result = shell(name, command, "--no-sandbox", code=1)
     (folder,) = kept(name)
     assert ((folder / "source/a.txt").read_text(), str(folder) in result.err) == ("edited\n", True)
 

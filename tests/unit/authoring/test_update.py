@@ -81,7 +81,7 @@ def test_a_new_release_keeps_the_conditions_of_its_lists(tmp_path):
     assert load_recipe(str(folder)).conditions["releases[1].python[1]"].os == "linux"
 
 
-@pytest.mark.parametrize("kind", ["sha256"])
+@pytest.mark.parametrize("kind", ["sha256", "sha512", "sha384", "sha1", "md5"])
 def test_an_sdist_is_held_to_the_hash_that_the_index_gives(tmp_path, kind):
     index = SmallIndex(tmp_path / "index")
     path = sdist_recipe(tmp_path, "ours", index.sdist("ours", "1.0")) / "recipe.toml"
