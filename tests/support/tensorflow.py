@@ -9,7 +9,7 @@ from felloe.host.machine import Host
 from felloe.pipeline.plan import make_plan
 from felloe.recipe.loader import load_recipe
 from felloe.recipe.matrix import Request, expand
-from felloe.targets import LINUX_X86_64, host_platform
+from felloe.targets import LINUX_X86_64, host_platform, parse_platform
 from felloe.tools import pythons, uv
 from felloe.tools.fetcher import Fetcher
 from tests.support.cli import ROOT
@@ -29,6 +29,13 @@ def plans(tf, platform="linux-x86_64", python="3.9", release="", native="never")
 def plan(*arguments, **named):
     (only,) = plans(*arguments, **named)
     return only
+
+
+def native_plan(tf, platform):
+    """As a machine of that platform makes it for itself."""
+    loaded = load_recipe("tensorflow-text")
+    (cell,) = expand(loaded, Request({"tf": tf}, python="3.9"), Host(parse_platform(platform))).cells
+    return make_plan(loaded, cell)
 
 
 def requirements_of(wheel):

@@ -48,8 +48,8 @@ def test_the_recipe_differs_only_in_its_smoke_test_and_offline_overrides():
     ("tf", "python", "bazel", "abi"),
     [
         ("2.8", "3.9", "4.2.2", "0"),
-        pytest.param("2.6", "3.7", ("3.7.", "4."), "0", marks=pytest.mark.slow),
-        pytest.param("2.13", "3.9", "5.", "1", marks=pytest.mark.slow),
+        pytest.param("2.6", "3.7", "4.2.2", "0", marks=pytest.mark.slow),
+        pytest.param("2.13", "3.9", "5.4.1", "1", marks=pytest.mark.slow),
         pytest.param("2.16", "3.12", "6.5.0", "1", marks=pytest.mark.slow),
     ],
 )

@@ -88,6 +88,8 @@ class _Table(msgspec.Struct, forbid_unknown_fields=True):
     exceptions: list[_Exception]
     defaults: dict[str, str]
     text: dict[str, _Span]
+    text_lacks: dict[str, str]
+    proven_bazel: dict[str, str]
     releases: dict[str, _Row]
 
 
@@ -160,8 +162,9 @@ def published(version: str, platform: str, python: str = "") -> Published | None
     )
 
 
-def has_official_text(minor: str, platform: str) -> bool:
-    return platform in _table().text and minor in _table().text[platform]
+def has_official_text(minor: str, platform: str, python: str) -> bool:
+    table = _table()
+    return platform in table.text and minor in table.text[platform] and table.text_lacks.get(minor) != python
 
 
 def pins_for(minor: str) -> dict[str, Requirement]:
@@ -178,6 +181,7 @@ def entry(version: str, platform: Target, python: str) -> dict[str, object]:
     listed = {name: getattr(row, name) if row and row.bazel else None for name in table.machines.values()}
     return {
         "bazel": row.bazel if row else "",
+        "proven_bazel": table.proven_bazel.get(row.bazel.partition(".")[0], row.bazel) if row else "",
         "pythons": _pythons(*row.python) if row else (),
         "patches": {
             name: " ".join(map(str, wheels.patches)) if wheels else "" for name, wheels in listed.items()
@@ -236,7 +240,7 @@ def constraints(tf: str, platform: Target, python: str = "") -> list[str]:
         *([f"{_table().defaults['slim']}=={wheel.version}"] if has_slim else []),
         *(pin.requirement.format(tf=minor) for pin in _pins(minor, str(platform))),
     ]
-    if not has_official_text(minor, str(platform)):
+    if not has_official_text(minor, str(platform), wanted):
         lines.append(
             f"# tensorflow-text has no official wheel here: felloe build tensorflow-text --tf {minor}"
         )

@@ -150,7 +150,7 @@ class InstalledTensorFlow:
         """Return the commands that install tensorflow-text, without the `tensorflow` that it requires."""
         minor, environment = self._kept.minor, self._environment
         fix = [self._pip("install", *REINSTALL, self._pins["tensorflow-text"])]
-        if not catalogue.has_official_text(minor, environment.platform):
+        if not catalogue.has_official_text(minor, environment.platform, environment.python):
             python = f" --python {environment.python}" if environment.python else ""
             fix = [
                 f"felloe build tensorflow-text --tf {minor}{python}",

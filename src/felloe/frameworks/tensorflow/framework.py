@@ -29,11 +29,11 @@ class TensorFlow:
         return read_tensorflow(wheel, folder)
 
     def check_mac(self, mac: "Mac") -> list[Finding]:
-        # ld64-819 to ld64-857 are Xcode 14.0 to 14.3.
-        if not re.match(r"ld64-8[1-5]\d\b", mac.linker):
+        # ld64-819 and 820 are Xcode 14.0 to 14.2. 857, of 14.3, linked the official wheels from 2.17 on.
+        if not re.match(r"ld64-8[1-4]\d\b", mac.linker):
             return []
-        message = f"Xcode 14's linker ({mac.linker}) writes op libraries that build and then fail to load."
-        fix = "Update the Command Line Tools, or Xcode, to 15 or newer. `softwareupdate --list` shows them."
+        message = f"The linker of Xcode 14.0 to 14.2 ({mac.linker}) writes op libraries that do not load."
+        fix = "Update the Command Line Tools, or Xcode, to 14.3 or newer. `softwareupdate --list` shows them."
         return [Finding("malformed-export-trie", "error", mac.developer_folder, message, fix)]
 
     def constraints(self, version: str, platform: Target, python: str) -> list[str]:

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from packaging.requirements import Requirement
 
+from felloe.frameworks.tensorflow.catalogue import has_official_text
 from tests.support.cli import felloe
 from tests.support.tensorflow import MINORS, plan, plans
 
@@ -48,12 +49,13 @@ def test_the_native_plan_for_2_8_is_its_snapshot(platform):
 @pytest.mark.parametrize(
     ("tf", "release", "bazel", "standard"),
     [
-        ("2.6", "2.6.0", "3.7.2", 14),
+        ("2.6", "2.6.0", "4.2.2", 14),
         ("2.8", "2.8.2", "4.2.2", 14),
         ("2.8.0", "2.8.2", "4.2.2", 14),
-        ("2.9", "2.9.0", "5.1.1", 14),
-        ("2.10", "2.10.0", "5.1.1", 17),
-        ("2.13", "2.13.0", "5.3.0", 17),
+        ("2.9", "2.9.0", "5.4.1", 14),
+        ("2.10", "2.10.0", "5.4.1", 17),
+        ("2.13", "2.13.0", "5.4.1", 17),
+        ("2.14", "2.14.0", "6.5.0", 17),
         ("2.16", "2.16.1", "6.5.0", 17),
     ],
 )
@@ -130,7 +132,9 @@ def test_says_where_an_official_wheel_exists(tf, platform, python, official):
         ("--tf 2.11.1 --python 3.9 --platform linux-aarch64", "only 2.11.0"),
         ("--tf 2.13.1 --python 3.8 --platform macos-arm64", "only 2.13.0"),
         ("--tf 2.1", "no release for --tf 2.1."),
-        ("--tf 2.17", "pip install tensorflow-text==2.17.0"),
+        ("--tf 2.17 --python 3.11 --platform macos-arm64", "pip install tensorflow-text==2.17.0"),
+        ("--tf 2.17 --python 3.12 --platform macos-arm64", "only for Python 3.9 to 3.11"),
+        ("--tf 2.17 --python 3.11 --platform linux-aarch64", "build for --tf 2.16"),
         ("--tf 2.18", "pip install 'tensorflow-text==2.18.*'"),
         ("", "Choose from: 2.6, 2.7, 2.8, 2.9, 2.10,"),
     ],
@@ -140,6 +144,11 @@ def test_what_cannot_exist_is_refused_with_what_can(flags, said, tmp_path):
 
     assert said in result.err
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("python", "official"), [("3.11", True), ("3.12", False)])
+def test_doctor_knows_that_2_17_has_no_wheel_for_python_3_12(python, official):
+    assert has_official_text("2.17", "macos-arm64", python) == official
 
 
 @pytest.mark.parametrize(("active", "chosen"), [("3.8", "3.8"), ("3.12", "3.10")])
