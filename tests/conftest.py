@@ -8,6 +8,8 @@ import pytest
 # Downloads and tools are large, so they outlive a run. Nothing here touches the user's own felloe cache.
 TEST_CACHE = Path(os.environ.get("FELLOE_TEST_CACHE") or platformdirs.user_cache_dir("felloe-tests"))
 os.environ["FELLOE_CACHE"] = str(TEST_CACHE / "felloe")
+# An empty mirror, so that no test asks GitHub for an official Bazel.
+os.environ["FELLOE_BAZEL_MIRROR"] = (TEST_CACHE / "no-official-bazel").as_uri()
 for name in ("FELLOE_RECIPES", "FELLOE_REMOTE_CACHE", "FELLOE_REMOTE_EXECUTOR", "FELLOE_REMOTE_HEADERS"):
     os.environ.pop(name, None)
 for name in ("GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY", "GITLAB_CI", "VIRTUAL_ENV", "CONDA_PREFIX"):

@@ -75,7 +75,7 @@ def outcome(parent, child, schema, **request):
     except UsageError as error:
         return error.message.rpartition(": ")[2]
     # Within the range that it accepts, which stays, the fragment may come to prefer a newer Bazel.
-    decided = decided if "bazel_version" in child else decided.replace("version|accepts", "accepts")
+    decided = decided if "vars = { bazel_version" in child else decided.replace("version|accepts", "accepts")
     return {plan.title: [line for line in own_lines_of(plan) if re.match(decided, line)] for plan in found}
 
 

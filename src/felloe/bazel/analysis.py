@@ -100,7 +100,8 @@ class Analysis:
         return failure
 
     def _analyse(self, flags: Sequence[str], reach: _Reach) -> CommandFailed | None:
-        words = ["build", "--nobuild", *flags]
+        # Each failed download is dealt with in turn, and one without a network would fail them all.
+        words = ["build", "--nobuild", "--nokeep_going", *flags]
         if reach.online and has(self._version, Feature.RESOLVED_FILE):
             words.append(f"--experimental_repository_resolved_file={self.workspace.folder / _RESOLVED}")
         return self._run(words, self._targets, reach)

@@ -1,12 +1,14 @@
 """The bazelrc: felloe's settings, then the recipe's, which therefore win."""
 
-from collections.abc import Collection, Iterable
+import re
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from felloe.bazel.features import Feature, cpu_of, download_switch, has
 from felloe.bazel.generated import PYTHON_REPOSITORY, TOOLCHAIN_REPOSITORY
 from felloe.bazel.mode import Mode, mode_options
 from felloe.builders.remote import Remote
+from felloe.errors import UsageError
 from felloe.recipe.cell import BuildTarget
 from felloe.recipe.rendering import Machine
 from felloe.recipe.templates import rc_word
@@ -23,7 +25,7 @@ def felloe_settings(
         "common --color=no --curses=no",
         f"common --repository_cache={cache}/repositories",
         f"build --disk_cache={cache}/actions",
-        "build --compilation_mode=opt --verbose_failures --spawn_strategy=local",
+        "build --compilation_mode=opt --verbose_failures --keep_going --spawn_strategy=local",
         "# No path or variable of this machine reaches an action, so caches serve every folder and machine.",
         "build --incompatible_strict_action_env",
         *(f"common --override_repository={name}={work}/repositories/{name}" for name in sorted(overridden)),
@@ -38,6 +40,17 @@ def felloe_settings(
     if has(version, Feature.BZLMOD_BY_DEFAULT):
         lines.append(f"build --aspects=@{PYTHON_REPOSITORY}//:guard.bzl%same_python")
     return lines
+
+
+def users_settings(flags: Sequence[str]) -> list[str]:
+    """Return the lines for --bazel-flag. They come last, and so win."""
+    for flag in flags:
+        if not re.fullmatch(r"--[^\s=]+(=[^\0\r\n]*)?|-\w", flag):
+            raise UsageError(
+                f"--bazel-flag takes one flag of Bazel's, not {flag!r}.",
+                "Join a value with =, and repeat: --bazel-flag --copt=-O1 --bazel-flag --strip=never",
+            )
+    return ["", "# --bazel-flag", *(f"build {rc_word(flag)}" for flag in flags)] if flags else []
 
 
 def toolchain_settings(version: str, target: BuildTarget) -> list[str]:

@@ -99,7 +99,15 @@ class BazelRequest:
     def routes(self) -> list[str]:
         if self.route:
             return [self.route]
-        return ["conda-forge", *(["official"] if self.has_official_binary else []), "bootstrap"]
+        official = ["official"] if self.has_official_binary else []
+        if self.host.uses_xcode:  # conda-forge's is cross-built for Apple Silicon, and seldom used.
+            return [*official, "conda-forge", "bootstrap"]
+        return ["conda-forge", *official, "bootstrap"]
+
+    def another_route(self, failed: str) -> str:
+        """Return the route to try after a crash of this route's Bazel; empty if the user named a binary."""
+        others = (route for route in replace(self, route="").routes if route != failed)
+        return "" if self.path else next(others)
 
 
 def as_range(accepts: str) -> str:

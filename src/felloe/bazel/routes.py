@@ -1,6 +1,8 @@
 """Where a build's Bazel comes from: a path, the cache, conda-forge, its makers, or a bootstrap."""
 
+import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -20,6 +22,7 @@ from felloe.bazel.request import BazelRequest, as_range
 from felloe.builders.base import ToolChoice
 from felloe.errors import MissingError
 from felloe.host.machine import Host
+from felloe.net.errors import Unreachable
 from felloe.recipe.loader import load_recipe
 from felloe.recipe.matrix import Request as CellRequest
 from felloe.recipe.matrix import expand
@@ -158,10 +161,6 @@ def _downloaded(route: str, wanted: BazelRequest, fetcher: Fetcher) -> PinnedBaz
         pins = _from_conda(wanted, fetcher) if route == "conda-forge" else _official(wanted, fetcher)
         if wanted.host == host_platform():  # One that does not work must not be pinned.
             require_working(_choice(route, wanted, pins), fetcher)
-        if route != "conda-forge" and not releases.known_sha256(wanted.version, wanted.platform):
-            fetcher.reporter.warn(
-                f"{pins[0].file} had no pin on record. It is now pinned to what arrived: {pins[0].sha256}"
-            )
         return pins
 
     return _choice(
@@ -194,12 +193,25 @@ def _from_conda(wanted: BazelRequest, fetcher: Fetcher) -> tuple[Pin, ...]:
 
 def _official(wanted: BazelRequest, fetcher: Fetcher) -> tuple[Pin, ...]:
     version, file = wanted.version, releases.file_name(wanted.version, wanted.platform)
-    known = releases.known_sha256(version, wanted.platform)
-    is_only_pinned = known and wanted.host != host_platform()
-    sha256 = (
-        known if is_only_pinned else fetcher.downloads.fetch(file, known, releases.urls(version, file)).name
-    )
+    sha256 = releases.known_sha256(version, wanted.platform) or _published_sha256(version, file, fetcher)
+    if not sha256:
+        sha256 = fetcher.downloads.fetch(file, "", releases.urls(version, file)).name
+        fetcher.reporter.warn(f"{file} had no pin on record. It is now pinned to what arrived: {sha256}")
+    elif wanted.host == host_platform():  # For another machine, the pin is enough.
+        fetcher.downloads.fetch(file, sha256, releases.urls(version, file))
     return (Pin("bazel", version, file=file, sha256=sha256),)
+
+
+def _published_sha256(version: str, file: str, fetcher: Fetcher) -> str:
+    """Return the hash that Bazel's makers publish beside a binary; empty where a mirror lacks it."""
+    from felloe.net.http import HttpClient
+
+    for url in releases.urls(version, f"{file}.sha256"):
+        with suppress(Unreachable, OSError):
+            found = re.match(rb"([0-9a-f]{64})\b", HttpClient(fetcher.reporter).read(url))
+            if found:
+                return found[1].decode()
+    return ""
 
 
 def _compiled(wanted: BazelRequest, fetcher: Fetcher, preferred: str, accepts: str) -> PinnedBazel:

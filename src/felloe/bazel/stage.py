@@ -1,8 +1,8 @@
 """Bazel as a compile stage: it runs first, and the project's backend then packages what it made."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
@@ -13,9 +13,10 @@ from felloe.bazel import bazelrc, launcher, rc_files
 from felloe.bazel.analysis import Analysis
 from felloe.bazel.content_pins import snapshots_among
 from felloe.bazel.dependencies import Dependency, dependencies_of
-from felloe.bazel.downloads import NOT_FETCHED_FIX, RepositoryDownloads
+from felloe.bazel.downloads import RepositoryDownloads
 from felloe.bazel.embedded import own_modules
 from felloe.bazel.external import ExternalRepositories
+from felloe.bazel.failures import explaining_failures
 from felloe.bazel.features import Feature, has
 from felloe.bazel.generated import (
     PYTHON_REPOSITORY,
@@ -114,6 +115,7 @@ class BazelStage(CompileStage):
         if settings.bazelrc and (own := renderer.bazelrc(settings.bazelrc, "bazel.bazelrc").strip()):
             lines += ["", f"# {spec.name}", own]
         lines += [f"build {rc_word(flag)}" for flag in settings.flags]
+        lines += bazelrc.users_settings(options.bazel_flags)
         return cls(
             target=target,
             build=spec.build,
@@ -168,6 +170,9 @@ class BazelStage(CompileStage):
         if self.toolchains or self.request.path or self.request.route == "bootstrap":
             return []
         return list(xcode_findings(mac, self.request.version, self.target.platform))
+
+    def mirrors(self) -> list[tuple[str, tuple[str, ...]]]:
+        return [(mirror.sha256.lower(), mirror.urls) for mirror in self.bazel.mirrors]
 
     def lint(self, path: str) -> list[Finding]:
         if not self.bazel.accepts or version_matches(self.bazel.version, self.bazel.accepts):
@@ -253,7 +258,7 @@ class BazelStage(CompileStage):
         targets = (self.bazel.fetch or self.bazel.targets) if self.downloads or patches else ()
         external = ExternalRepositories(Analysis(workspace, self.version, targets, graph), patches)
         pins: Pinned = ()
-        with _naming_unfetched():
+        with self._explaining(workspace):
             if self.downloads:
                 pins = self.downloads.gather(
                     external, self._fetch_settings(workspace), for_offline=for_offline
@@ -294,15 +299,15 @@ class BazelStage(CompileStage):
         self._configure(workspace, remote)
         try:
             with_remote = replace(workspace, policy=replace(workspace.policy, servers=remote.servers))
-            with _naming_unfetched(), serving(with_remote) as served:
+            with self._explaining(workspace), serving(with_remote) as served:
                 return build(served)
         except CommandFailed:
             if not (remote and launcher.last_exit_code(workspace.folder) in _REMOTE_FAILURES):
                 raise
         finally:
             self._configure(workspace)  # A failed build's folder is kept, but not the credentials.
-        reporter.warn("The remote service failed; building here without dependency.")
-        with serving(workspace) as served:
+        reporter.warn("The remote service failed; building here without it.")
+        with self._explaining(workspace), serving(workspace) as served:
             return build(served)
 
     @property
@@ -335,6 +340,10 @@ class BazelStage(CompileStage):
         graph.set_up(own, own_modules(self._installed(workspace).executable))
         return graph
 
+    def _explaining(self, workspace: Workspace) -> AbstractContextManager[None]:
+        route = pinned_from(workspace.needs.pins[Role.BAZEL], self.request).route
+        return explaining_failures(workspace.folder, self.request.another_route(route))
+
     def _installed(self, workspace: Workspace) -> InstalledBazel:
         return install(pinned_from(workspace.needs.pins[Role.BAZEL], self.request), workspace.fetcher)
 
@@ -358,13 +367,3 @@ class BazelStage(CompileStage):
         ]
         # Bazel's names for repositories differ between the releases that have Bzlmod.
         return [*settings, self.version] if self._mode(workspace.tree) is Mode.BZLMOD else settings
-
-
-@contextmanager
-def _naming_unfetched() -> Iterator[None]:
-    try:
-        yield
-    except CommandFailed as failure:
-        if re.search(r"download is disabled|transport '\w+' not allowed", "\n".join(failure.tail)):
-            failure.fix = NOT_FETCHED_FIX
-        raise

@@ -22,11 +22,12 @@ from felloe.tools.needs import Need, Pinned
 
 @dataclass(frozen=True)
 class BuilderOptions:
-    """The flags that say where a build system comes from and where it runs. None of them is in a key."""
+    """The flags that say where a build system comes from and how it runs. Only `bazel_flags` reach a key."""
 
     bazel: str = ""
     bazel_from: str = ""
     remote: Remote = field(default_factory=Remote)
+    bazel_flags: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -111,6 +112,10 @@ class CompileStage:
         return None
 
     def check_mac(self, mac: Mac) -> list[Finding]:
+        return []
+
+    def mirrors(self) -> list[tuple[str, tuple[str, ...]]]:
+        """Return the hash and the addresses of each download that the recipe knows a place for."""
         return []
 
     def lint(self, path: str) -> list[Finding]:

@@ -42,6 +42,11 @@ class Argument(NamedTuple):
     def takes_value(self) -> bool:
         return self.kind is not bool
 
+    @property
+    def takes_a_flag(self) -> bool:
+        """Whether its value is another program's flag, and so the next word whatever that looks like."""
+        return self.metavar == "FLAG"
+
 
 def flag_for(name: str) -> str:
     return f"--{name.replace('_', '-')}"

@@ -69,6 +69,7 @@ def read_words(command: Command, words: Sequence[str]) -> Iterator[Word]:
     shorts = {"-h": "--help"} | {
         argument.short: argument.flag for argument in command.arguments if argument.short
     }
+    passing_on = {argument.flag for argument in command.arguments if argument.takes_a_flag}
     rest = [*enumerate(words)][::-1]
     while rest:
         place, word = rest.pop()
@@ -81,7 +82,9 @@ def read_words(command: Command, words: Sequence[str]) -> Iterator[Word]:
         if word[:2] in shorts:
             word = shorts[word[:2]] + (f"={word[2:].removeprefix('=')}" if word[2:] else "")
         flag, equals, value = word.partition("=")
-        value_follows = rest and not rest[-1][1].startswith("--") and rest[-1][1] != "-h"
+        value_follows = rest and (
+            flag in passing_on or not (rest[-1][1].startswith("--") or rest[-1][1] == "-h")
+        )
         if equals:
             yield Word(place, flag, value)
         elif value_follows and flag.startswith("--") and flag not in switches:

@@ -26,6 +26,7 @@ class RecipeFlags:
     source: str | None = None
     bazel: str = ""
     bazel_from: str = ""
+    bazel_flag: Sequence[str] = ()
     offline: bool = False
     locked: bool = False
     refresh: bool = False
@@ -59,6 +60,9 @@ _HELP: dict[str, str | Value] = {
     "source": Value("DIR", "A local checkout to use in place of the pinned source. It is never changed."),
     "bazel": Value("VERSION", "A Bazel version that the recipe accepts, or the path of a binary."),
     "bazel_from": Value("ROUTE", "Get Bazel only this way: conda-forge, official, bootstrap or rosetta."),
+    "bazel_flag": Value(
+        "FLAG", "A flag for `bazel build`, such as --copt=-w, after the recipe's. Repeatable."
+    ),
     "offline": "Open no connection, and name whatever is missing.",
     "locked": "Refuse to choose a pin that felloe.lock does not have.",
     "refresh": "Choose anew the pins that the recipe does not fix.",
@@ -72,11 +76,21 @@ _HELP: dict[str, str | Value] = {
     "remote_header": Value("NAME=VALUE", "For those services. Repeatable. Or set FELLOE_REMOTE_HEADERS."),
 }
 CELL_FLAGS = ("set", "release", "python", "platform")
-TOOL_FLAGS = (*CELL_FLAGS, "source", "bazel", "bazel_from", "offline", "locked", "refresh", "no_sandbox")
+TOOL_FLAGS = (
+    *CELL_FLAGS,
+    "source",
+    "bazel",
+    "bazel_from",
+    "bazel_flag",
+    "offline",
+    "locked",
+    "refresh",
+    "no_sandbox",
+)
 SET_FLAGS = ("requirement", "package", "index")
 BUILD_FLAGS = (*TOOL_FLAGS, "jobs", "remote_cache", "remote_executor", "remote_header")
 # Recipes had parameters of these names before felloe had the flags, and so keep them.
-_YIELDING = (*SET_FLAGS, "build_number")
+_YIELDING = (*SET_FLAGS, "build_number", "bazel_flag")
 
 
 class RecipeCommand(Command):

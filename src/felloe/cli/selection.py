@@ -95,5 +95,5 @@ def _options(flags: RecipeFlags, out: str, until: str) -> Options:
         jobs=int(flags.jobs) if flags.jobs is not None else None,
         until=until,
         build_number="" if flags.build_number is None else checked_build_number(flags.build_number),
-        builder=BuilderOptions(flags.bazel, flags.bazel_from, remote),
+        builder=BuilderOptions(flags.bazel, flags.bazel_from, remote, tuple(flags.bazel_flag)),
     )

@@ -72,7 +72,8 @@ def describe(remedy: Remedy | UnknownPackage, context: BuildContext) -> str:
         case SetVariable():
             return _variables({remedy.name: remedy.value}, context)
         case AddBazelFlags() if context.by_felloe and context.bazel:
-            return _in_recipe("bazel", {"flags": remedy.flags})
+            flags = shlex.join(f"--bazel-flag={flag}" for flag in remedy.flags)
+            return f"Build again with: {flags}\nOr for good:\n{_in_recipe('bazel', {'flags': remedy.flags})}"
         case AddBazelFlags():
             return f"Add to .bazelrc: build {' '.join(remedy.flags)}"
         case SetRecipeKey():

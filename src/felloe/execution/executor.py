@@ -8,7 +8,6 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -17,7 +16,7 @@ from pathlib import Path
 
 from felloe.errors import FelloeError
 from felloe.execution.launcher import READY
-from felloe.execution.logs import CommandFailed, Log
+from felloe.execution.logs import CommandFailed, Log, Tail
 from felloe.execution.policy import Policy
 from felloe.execution.process import Child, cannot_run, in_foreground, output_of, supervised
 from felloe.execution.refusals import explain
@@ -64,7 +63,7 @@ class Executor:
         argv = [str(word) for word in words]
         self.log.write(f"$ {shlex.join(map(redact, argv))}")
         name = Path(argv[0]).name
-        tail: deque[str] = deque(maxlen=200)
+        tail = Tail()
         with self.start(argv, env=env, cwd=cwd) as child:
             try:
                 for lines in output_of(child, timeout):
@@ -73,11 +72,11 @@ class Executor:
                     for line in lines:
                         on_line(line)
             except TimeoutError:
-                raise CommandFailed(f"{name} was stopped after {timeout:g} seconds.", tail) from None
+                raise CommandFailed(f"{name} was stopped after {timeout:g} seconds.", tail.lines()) from None
         if code := child.returncode:
             how = f"exited with {code}" if code > 0 else f"was killed by {_signal_name(-code)}"
             self.log.write(f"{name} {how}")
-            failure = CommandFailed(f"{name} {how}.", tail)
+            failure = CommandFailed(f"{name} {how}.", tail.lines())
             raise explain(failure, self.policy) if self.policy and self.policy.sandbox else failure
 
     @contextmanager

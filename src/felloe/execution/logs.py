@@ -1,13 +1,16 @@
 """A program's output: the log that keeps it, and the error that quotes it."""
 
 import re
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from felloe import __version__
 from felloe.errors import FelloeError
 from felloe.system.redact import redact
+
+_LAST_LINES, _LINES_OF_FIRST_ERROR = 200, 40
 
 
 class CommandFailed(FelloeError):
@@ -35,18 +38,45 @@ class Heading:
         return cls(found[1] == "yes", found[2] == "felloe") if found else None
 
 
-class Log:
-    """A build's log. Without a path it keeps nothing, and its file is made by the first write."""
+class Tail:
+    """A program's last lines, and before them the errors that it printed earlier and went on from."""
 
-    def __init__(self, path: Path | None = None, heading: Heading | None = None) -> None:
-        self.path, self._heading = path, heading
+    def __init__(self) -> None:
+        self._last: deque[str] = deque()
+        self._errors: list[str] = []
+
+    def extend(self, lines: Iterable[str]) -> None:
+        self._last.extend(lines)
+        while len(self._last) > _LAST_LINES:
+            line, kept = self._last.popleft(), len(self._errors)
+            # The first error with what follows it, and the first line of each other.
+            if 0 < kept < _LINES_OF_FIRST_ERROR or (line.startswith("ERROR: ") and kept < _LAST_LINES):
+                self._errors.append(line)
+
+    def lines(self) -> list[str]:
+        return [*self._errors, *self._last]
+
+
+class Log:
+    """A build's log. Without a path it keeps nothing, and its file is made by the first write.
+
+    The heading is followed by what `describe_machine` returns, which is asked only then.
+    """
+
+    def __init__(
+        self,
+        path: Path | None = None,
+        heading: Heading | None = None,
+        describe_machine: Callable[[], str] = str,
+    ) -> None:
+        self.path, self._heading, self._describe_machine = path, heading, describe_machine
 
     def write(self, text: str) -> None:
         if self.path:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             with self.path.open("a", encoding="utf-8", errors="replace") as file:
                 if self._heading and not file.tell():
-                    file.write(f"{self._heading}\n")
+                    file.write(f"{self._heading}\n{self._describe_machine()}")
                 file.write(redact(text) + "\n")
 
 

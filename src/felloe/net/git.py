@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from felloe.errors import MissingError
 from felloe.execution.git import Git, GitFailed, names_in, only_settings
 from felloe.system.files import walk_files
-from felloe.system.letter_case import clash_error, folded
+from felloe.system.letter_case import clash_error, folded, is_documentation
 from felloe.system.redact import redact
 
 # The user's settings that say how to reach a remote. The rest, such as filters, could change its bytes.
@@ -81,7 +81,7 @@ def export(
 
 
 def _refuse_twins(label: str, tree: Path, run: Callable[..., str]) -> None:
-    """Refuse two names that differ only in case, unless both are of folders or of the same content."""
+    """Refuse two names that differ only in case, unless of folders, of a manual or of the same content."""
 
     def content(path: PurePosixPath) -> str:
         # From its own folder, so that a submodule answers for its files.
@@ -92,7 +92,8 @@ def _refuse_twins(label: str, tree: Path, run: Callable[..., str]) -> None:
     }
     first: dict[str, PurePosixPath] = {}
     for path in sorted({above for file in files for above in (file, *file.parents[:-1])}):
-        if (twin := first.setdefault(folded(path), path)) != path and content(twin) != content(path):
+        twin = first.setdefault(folded(path), path)
+        if twin != path and not is_documentation(path) and content(twin) != content(path):
             raise clash_error(label, twin, path)
 
 

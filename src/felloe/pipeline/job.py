@@ -3,6 +3,7 @@
 import os
 import time
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from felloe.builders.base import BuilderOptions
@@ -14,6 +15,7 @@ from felloe.recipe.model import Sandbox
 from felloe.recipe.rendering import Machine
 from felloe.system.home import expand_home
 from felloe.system.report import Reporter
+from felloe.toolchains.choice import describe_machine
 from felloe.tools.fetcher import Fetcher
 
 STEPS = ("fetch", "patch", "provision", "build", "repair", "verify", "publish")
@@ -46,9 +48,8 @@ class Job:
         cls, name: str, host: Host, fetcher: Fetcher, jobs: int, heading: Heading | None = None
     ) -> "Job":
         stamp = f"{time.strftime('%Y%m%d-%H%M%S')}-{time.time_ns() % 10**6:06}"
-        return cls(
-            name, host, fetcher, jobs, Log(fetcher.cache.area("logs") / f"{name}-{stamp}.log", heading)
-        )
+        path = fetcher.cache.area("logs") / f"{name}-{stamp}.log"
+        return cls(name, host, fetcher, jobs, Log(path, heading, partial(describe_machine, host.platform)))
 
     @property
     def work(self) -> Path:

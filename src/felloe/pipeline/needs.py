@@ -10,6 +10,7 @@ from felloe.pipeline.plan import Plan
 from felloe.pipeline.products import with_products
 from felloe.pipeline.proof import level_of
 from felloe.tools import cctools, pythons
+from felloe.tools.emulator import emulator_needs
 from felloe.tools.fetcher import Fetcher
 from felloe.tools.framework_wheel import FrameworkWheel
 from felloe.tools.libraries import CondaLibraries
@@ -80,6 +81,7 @@ def needs_of(plan: Plan) -> list[Need]:
         needs.append(
             CondaPackages(name=Role.EMULATED_PYTHON, uses=testing, specs=specs, platform=cell.platform)
         )
+        needs += emulator_needs(cell.target)
     if cell.cross and cell.platform.uses_xcode and (spec.repair.library_paths or spec.libraries.conda):
         needs.append(
             CondaPackages(name=Role.CCTOOLS, uses=("spare",), specs=cctools.SPECS, platform=cell.host)

@@ -1,5 +1,7 @@
 """What can be known about this machine before a long build."""
 
+import os
+import re
 import shlex
 import shutil
 import sys
@@ -15,7 +17,8 @@ from felloe.pipeline.plan import Plan
 from felloe.store.cache import Cache
 from felloe.system.report import Reporter
 from felloe.toolchains.apple import TOOLS_FIX
-from felloe.tools.pythons import find_emulator
+from felloe.toolchains.trial import Trial
+from felloe.tools.emulator import can_supply_emulator, machines_emulator
 
 # Left for the build system and the operating system.
 _RESERVED_MB = 1024
@@ -38,6 +41,19 @@ def require_machine(plan: Plan, host: Host, cache: Cache, reporter: Reporter) ->
             reporter.warn(finding.message, finding.fix)
     if errors := errors_in(findings):
         raise MissingError("\n".join(e.message for e in errors), "\n".join(e.fix for e in errors))
+
+
+def trials_of(plan: Plan) -> list[Trial]:
+    """Return a trial of each toolchain. Only the target's links TensorFlow's lists of exports."""
+    configuration = plan.builder.stage.configuration()
+    linker = re.findall(r"--linkopt=['\"]?((?:-Wl,)?-ld(?:_classic|_new|64))", configuration)
+    return [
+        Trial(toolchain, with_export_list=bool(plan.framework), link_flags=tuple(linker))
+        if role == "target"
+        else Trial(toolchain)
+        for role, toolchain in plan.builder.toolchains.items()
+        if not os.environ.get("FELLOE_NO_TRIAL")
+    ]
 
 
 def _memory(plan: Plan, host: Host) -> Check:
@@ -99,10 +115,11 @@ def _with_supplied_compiler(plan: Plan, host: Host) -> Iterator[Check]:
         )
     yield _compiler(plan, findings)
     if plan.cell.cross and platform.emulators:
-        message = f"Without qemu the {platform} wheel can be inspected but not tested."
+        message = f"conda-forge's qemu needs glibc 2.28, so the {platform} wheel can only be inspected."
         absent = Finding("no-emulator", "warning", "", message, platform.emulator_fix)
-        emulator = find_emulator(platform)
-        yield Check("emulator", emulator or "", [] if emulator else [absent])
+        supplied = "conda-forge's qemu" if can_supply_emulator(plan.cell.target) else ""
+        emulator = machines_emulator(plan.cell.target) or supplied
+        yield Check("emulator", emulator, [] if emulator else [absent])
 
 
 def _with_apples_compiler(plan: Plan) -> Iterator[Check]:
@@ -120,7 +137,20 @@ def _with_apples_compiler(plan: Plan) -> Iterator[Check]:
             *plan.builder.stage.check_mac(mac),
             *(plan.framework.check_mac(mac) if plan.framework else ()),
         ]
+        if not (mac.under_rosetta or errors_in(findings)):
+            findings += _faults_of_apples_compiler(plan)
     else:
         message = "This Mac has no working compiler."
         findings = [Finding("xcode-missing", "error", mac.developer_folder, message, TOOLS_FIX)]
     yield _compiler(plan, findings)
+
+
+def _faults_of_apples_compiler(plan: Plan) -> list[Finding]:
+    """Try it before any download, and for each build: unlike a supplied one, it can break at any time."""
+    try:
+        for trial in trials_of(plan):
+            trial.run_as_installed()
+    except MissingError as error:
+        folder = probe_mac().developer_folder
+        return [Finding("developer-tools-damaged", "error", folder, error.message, error.fix)]
+    return []

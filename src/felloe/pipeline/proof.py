@@ -3,7 +3,7 @@
 from typing import Literal
 
 from felloe.recipe.cell import BuildTarget
-from felloe.tools.pythons import find_emulator
+from felloe.tools.emulator import can_supply_emulator, machines_emulator
 
 Level = Literal["inspected", "emulated", "tested"]
 # The weakest first.
@@ -13,4 +13,6 @@ FAILED = "failed"
 
 
 def level_of(target: BuildTarget) -> Level:
-    return "tested" if not target.cross else "emulated" if find_emulator(target.platform) else "inspected"
+    if not target.cross:
+        return "tested"
+    return "emulated" if can_supply_emulator(target) or machines_emulator(target) else "inspected"

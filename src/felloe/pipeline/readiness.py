@@ -47,6 +47,7 @@ class Readiness:
             checks.append(_failed(name, f"{name}-unusable", error.message, error.fix))
             plan = make_plan(plan.loaded, plan.cell)
         checks += [self._source(name, places, checkout) for name, places in plan.locations.items()]
+        checks += [self._mirror(sha256, urls) for sha256, urls in plan.builder.stage.mirrors() if urls]
         if runs_git(plan, checkout) and not machines_git():
             checks.append(self._supplied_git("git", "comes from conda-forge"))
         return [*check_machine(plan, self._host, self._fetcher.cache), *checks, *self._tools(plan)]
@@ -87,6 +88,18 @@ class Readiness:
         if name == "source":
             fix += " Or build from a checkout of your own with --source DIR."
         return _failed(name, "source-unreachable", "\n".join(["It cannot be fetched.", *failures]), fix)
+
+    def _mirror(self, sha256: str, urls: Sequence[str]) -> Check:
+        """Ask for a download that the recipe names a mirror of. The workspace may know other places."""
+        name = redact(urls[0]).rpartition("/")[2]
+        if self._fetcher.downloads.holds(sha256):
+            return Check(name, "is in the cache")
+        if self._fetcher.offline:
+            return Check(name, "is not in the cache, and may not be needed")
+        failure = self._failure(sha256, partial(reach_any, urls))
+        message = f"The recipe's mirror cannot be reached: {failure}"
+        findings = [Finding("mirror-unreachable", "warning", name, message, _NETWORK_FIX)] if failure else []
+        return Check(name, "its mirror can be reached", findings)
 
     def _supplied_git(self, name: str, detail: str) -> Check:
         fetcher, failure = self._fetcher, ""

@@ -16,7 +16,7 @@ from felloe.pipeline.job import STEPS, Job, Options
 from felloe.pipeline.keys import Done, has_run_before
 from felloe.pipeline.needs import Resolved, resolve
 from felloe.pipeline.plan import Plan
-from felloe.pipeline.preflight import default_jobs, require_machine
+from felloe.pipeline.preflight import default_jobs, require_machine, trials_of
 from felloe.pipeline.step_files import ArtifactFile
 from felloe.pipeline.steps import build, patch, publish, repair, verify
 from felloe.pipeline.steps.build import Prepared
@@ -232,6 +232,8 @@ class CellRunner:
             self.check_machine()
         # Better to find a missing test package now than after the compile.
         resolved.needs.wheels(Role.TEST_PACKAGES, self.job.fetcher)
+        for trial in trials_of(resolved.plan):
+            trial.run_once(resolved.needs, self.job.fetcher)
         ready, gathered = build.prepare(inputs, self.job)
         return resolved, replace(inputs, unhashed_downloads=gathered.content_pins), (ready, gathered)
 

@@ -16,6 +16,7 @@ from felloe.pipeline.job import Job
 from felloe.recipe.cell import BuildTarget
 from felloe.system.files import walk_files, write_script
 from felloe.tools import pythons, uv
+from felloe.tools.emulator import emulator_for
 from felloe.tools.needs import PinnedNeeds, Role
 from felloe.tools.pythons import PythonTarget
 from felloe.wheels.contents import read_binaries
@@ -50,7 +51,10 @@ def create_test_environment(
     for wheels in (others, own):  # The wheel last, so that no other's file takes the place of one of its own.
         uv.install(wheels, python, executor, env, job.fetcher.cache, foreign)
     if target.cross:
-        _emulate(python, needs.folder(Role.EMULATED_PYTHON, job.fetcher), target, job.work / "runtime")
+        emulator = emulator_for(target, needs, job.fetcher)
+        _emulate(
+            python, emulator, needs.folder(Role.EMULATED_PYTHON, job.fetcher), target, job.work / "runtime"
+        )
     return site
 
 
@@ -137,10 +141,10 @@ def _modules_among(names: Iterable[str]) -> dict[str, str]:
     }
 
 
-def _emulate(python: Path, prefix: Path, target: BuildTarget, runtime: Path) -> None:
+def _emulate(python: Path, emulator: Path, prefix: Path, target: BuildTarget, runtime: Path) -> None:
     """Put the target's Python, under qemu, in the place of the environment's own."""
     platform = target.platform
-    words = [pythons.find_emulator(platform), "-L", pythons.sysroot_in(prefix, platform), "-0", python]
+    words = [emulator, "-L", pythons.sysroot_in(prefix, platform), "-0", python]
     # These alone of conda's libraries, so that none hides one that the wheel should have bundled.
     runtime.mkdir()
     for library in ("libstdc++.so.6", "libgcc_s.so.1"):

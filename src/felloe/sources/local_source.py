@@ -15,7 +15,7 @@ from felloe.execution.git import Git, GitFailed, names_in
 from felloe.store.entries import digest
 from felloe.store.lock_file import LOCK_NAME
 from felloe.system.files import is_folder
-from felloe.system.letter_case import Spellings, clash_error
+from felloe.system.letter_case import Spellings, clash_error, is_documentation
 from felloe.system.report import Reporter, listed
 
 _NEVER_SOURCE = {".git", ".hg", ".svn", "__pycache__", ".DS_Store", LOCK_NAME}
@@ -239,7 +239,7 @@ class LocalSource:
                 if twin and str(twin) in by_name:
                     raise clash_error(str(self.root), twin, f"{parent}/")
             if twin := spellings.add(name):
-                if by_name.get(str(twin)) != seen:
+                if by_name.get(str(twin)) != seen and not is_documentation(name):
                     raise clash_error(str(self.root), twin, name)
                 continue
             target = folder / name

@@ -15,7 +15,7 @@ from typing import IO, Literal, NoReturn
 
 from felloe.errors import FelloeError
 from felloe.system.files import file_state, is_folder, remove
-from felloe.system.letter_case import Spellings, clash_error
+from felloe.system.letter_case import Spellings, clash_error, is_documentation
 
 MAX_MEMBERS = 1_000_000
 MAX_UNPACKED_BYTES = 32 << 30
@@ -105,7 +105,7 @@ def _extract(members: Iterator[_Member], root: Path, label: str) -> None:
                 _write(member, target, original)
                 continue
             _write(member, other := root / f".twin-{os.urandom(4).hex()}", original)
-            if file_state(other) != file_state(target):
+            if file_state(other) != file_state(target) and not is_documentation(twin):
                 clash(twin, member.name)
             other.unlink()
         except (FileExistsError, FileNotFoundError, IsADirectoryError, NotADirectoryError):

@@ -6,6 +6,15 @@ from pathlib import Path, PurePosixPath
 
 from felloe.errors import FelloeError
 
+_DOCUMENTATION_FOLDERS = frozenset({"doc", "docs", "documentation", "g3doc"})
+_DOCUMENTATION_SUFFIXES = (".md", ".rst", ".html", ".ipynb", ".pdf", ".png", ".jpg", ".gif", ".svg")
+
+
+def is_documentation(name: PurePosixPath) -> bool:
+    """Return whether a file is a page or picture of a manual. No build misses one that its twin hides."""
+    folders = (folder.lower() for folder in name.parts[:-1])
+    return name.suffix.lower() in _DOCUMENTATION_SUFFIXES and not _DOCUMENTATION_FOLDERS.isdisjoint(folders)
+
 
 def folded(name: PurePosixPath) -> str:
     """Return what all the spellings of a name have in common."""

@@ -12,7 +12,9 @@ from felloe.execution.executor import Executor
 from felloe.host.mac import Mac, probe_mac
 from felloe.targets import host_platform
 from felloe.toolchains.base import Commands, Toolchain
+from felloe.tools.needs import PinnedNeeds
 from felloe.versions import version_order
+from felloe.wheels.formats.macho.checks import ADDED_IN
 
 # No -dead_strip: it only saves space, and TensorFlow's export lists are not known to work with it.
 LINK_FLAGS = ("-Wl,-headerpad_max_install_names", "-Wl,-S")
@@ -62,9 +64,14 @@ class AppleClang(Toolchain):
             # BUILD files count on Bazel's own toolchain, which lets a tool leave symbols undefined too.
             link_flags=["-lc++", *LINK_FLAGS, *([DYNAMIC_LOOKUP] if self.runs_here else [])],
             library_link_flags=[] if self.runs_here else [DYNAMIC_LOOKUP],
-            versions=_versions(mac),
             system_includes=_system_includes(mac, clang),
         )
+
+    def versions(self, needs: PinnedNeeds) -> str:
+        return versions_of(probe_mac())
+
+    def functions_to_hide(self) -> list[str]:
+        return functions_newer_than(self.minimum_macos)
 
     def driver_link_flags(self) -> list[str]:
         # By its path, since -lc++ would find conda's among the recipe's libraries first.
@@ -92,7 +99,12 @@ class AppleClang(Toolchain):
         return f"The Command Line Tools are damaged. Install them afresh:\n{afresh}"
 
 
-def _versions(mac: Mac) -> str:
+def functions_newer_than(macos: str) -> list[str]:
+    oldest = (*version_order(macos), 0)
+    return sorted(name for name, added in ADDED_IN.items() if added > oldest[:2])
+
+
+def versions_of(mac: Mac) -> str:
     return f"{mac.clang}; {mac.linker}; SDK {mac.sdk_version}"
 
 
@@ -103,7 +115,7 @@ def _script(mac: Mac, *words: str, then: str = "") -> str:
         variables += f" DEVELOPER_DIR={shlex.quote(folder)}"
     command = shlex.join([mac.xcrun, "--sdk", "macosx", *words])
     # The versions make the script differ, and so every cached object, once the tools are upgraded.
-    return f'# {_versions(mac)}\n{variables} exec {command} {then}"$@"'
+    return f'# {versions_of(mac)}\n{variables} exec {command} {then}"$@"'
 
 
 @cache

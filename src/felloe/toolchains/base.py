@@ -32,8 +32,6 @@ class Commands:
     link_flags: Sequence[str]
     # For shared libraries alone: configure learns what a system lacks from a program that fails to link.
     library_link_flags: Sequence[str] = ()
-    # The versions of the programs that are this machine's, for which no pin stands.
-    versions: str = ""
     # What a compile and a link read, for a build system that sends them to another machine.
     compile_files: Sequence[str] = ()
     link_files: Sequence[str] = ()
@@ -57,6 +55,14 @@ class Toolchain(ABC):
     @abstractmethod
     def commands(self) -> Commands:
         """Return the programs and flags, which with the pins decide all that the toolchain makes."""
+
+    @abstractmethod
+    def versions(self, needs: PinnedNeeds) -> str:
+        """Return the exact versions of the compiler, the linker and the SDK or sysroot, for a log."""
+
+    def functions_to_hide(self) -> list[str]:
+        """Return the functions that a link finds and the target's oldest system lacks."""
+        return []
 
     def needs(self) -> list[Need]:
         return []
@@ -89,10 +95,14 @@ class Toolchain(ABC):
         """Return what to do if it cannot build the smallest program."""
         return "Set FELLOE_CACHE to a new folder, on a file system that lets programs run (no noexec)."
 
-    def write(self, root: Path, needs: PinnedNeeds, fetcher: Fetcher) -> None:
-        """Make the toolchain's folder. Its scripts name no path of the cache, so every cache has the same."""
+    def write_scripts(self, root: Path) -> None:
+        """Write the programs. They name no path of the cache, so every cache has the same."""
         for program, code in self.commands().programs.items():
             write_script(root / "bin" / program, f"#!/bin/sh\nroot=${{0%/bin/*}}\n{code}\n")
+
+    def write(self, root: Path, needs: PinnedNeeds, fetcher: Fetcher) -> None:
+        """Make the toolchain's folder."""
+        self.write_scripts(root)
         for name, folder in self.folders(needs, fetcher).items():
             (root / name).symlink_to(folder)
 

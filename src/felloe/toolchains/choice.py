@@ -1,10 +1,13 @@
 """Which toolchain a cell gets."""
 
+import platform
+
 from felloe.execution.executor import SYSTEM_PATH, Executor
 from felloe.host.mac import probe_mac
 from felloe.recipe.cell import BuildTarget
 from felloe.recipe.model import Compiler
-from felloe.toolchains.apple import AppleClang
+from felloe.targets import Target
+from felloe.toolchains.apple import AppleClang, versions_of
 from felloe.toolchains.base import Toolchain
 from felloe.toolchains.gcc import Gcc
 from felloe.toolchains.zig import Zig
@@ -24,6 +27,20 @@ def host_toolchain(target: BuildTarget, settings: Compiler) -> Toolchain:
     if target.host.os == "linux":
         return Gcc(target.host, target.host, settings.gcc, "static")
     return AppleClang(target.host, target.host, settings.minimum_macos, runs_here=True)
+
+
+def describe_machine(host: Target) -> str:
+    """Return the lines of a log that give the versions of the system and, on a Mac, of its tools."""
+    if host.uses_xcode:
+        mac = probe_mac()
+        tools = f"{mac.developer_folder}; {versions_of(mac)}"
+        return f"# system: macOS {mac.version}, {host.arch}\n# tools: {tools}\n"
+    try:
+        name = platform.freedesktop_os_release()["PRETTY_NAME"]
+    except OSError:
+        name = host.system_name
+    libc = ".".join(map(str, host.running_version())) or "absent"
+    return f"# system: {name}, {host.arch}; kernel {platform.release()}; glibc {libc}\n"
 
 
 def system_compiler(target: BuildTarget) -> str:

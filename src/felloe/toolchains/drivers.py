@@ -59,6 +59,7 @@ class Drivers:
                 compiler=f"{root}/bin/gcc",
                 ccache=[*ccache],
                 flags=flags,
+                hidden_functions=toolchain.functions_to_hide(),
                 libraries=str(libraries or ""),
                 journal=str(self.journal),
             )

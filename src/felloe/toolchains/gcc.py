@@ -85,6 +85,14 @@ class Gcc(Toolchain):
     def describe(self) -> str:
         return f"conda-forge's GCC {self.version}"
 
+    def versions(self, needs: PinnedNeeds) -> str:
+        pinned = {pin.name: pin.version for pin in needs.pins[self._need]}
+        gcc, linker, glibc = (
+            pinned.get(f"{package}_{self.platform.conda_subdir}")
+            for package in ("gcc_impl", "ld_impl", "sysroot")
+        )
+        return f"GCC {gcc}; GNU ld {linker}; sysroot of glibc {glibc}"
+
     def needs(self) -> list[Need]:
         specs = (f"gxx_impl_{self.platform.conda_subdir} {self.version}", sysroot_spec(self.platform))
         kind = _NearestGcc if self.host.is_arm else CondaPackages

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from felloe.store.lock_file import Pin
 from felloe.system.archives import unpack
-from felloe.toolchains.apple import DYNAMIC_LOOKUP, LINK_FLAGS
+from felloe.toolchains.apple import DYNAMIC_LOOKUP, LINK_FLAGS, functions_newer_than
 from felloe.toolchains.base import ROOT, Commands, Toolchain
 from felloe.toolchains.macos_stubs import install_stubs
 from felloe.tools.fetcher import Fetcher
@@ -36,6 +36,13 @@ class Zig(Toolchain):
 
     def describe(self) -> str:
         return f"zig {_ZIG.partition('==')[2]}"
+
+    def versions(self, needs: PinnedNeeds) -> str:
+        (libcxx,) = needs.pins[Role.LIBCXX]
+        return f"{self.describe()}, with its own linker and libSystem; libc++ {libcxx.version}"
+
+    def functions_to_hide(self) -> list[str]:
+        return functions_newer_than(self.minimum_macos)
 
     def needs(self) -> list[Need]:
         return [

@@ -32,6 +32,7 @@ class Role(StrEnum):
     PYTHON = "python"
     PYTHON_HEADERS = "python-headers"
     EMULATED_PYTHON = "emulated-python"
+    EMULATOR = "emulator"
     LIBRARIES = "libraries"
     TOOLS = "tools"
     BUILD_TOOLS = "build-tools"

@@ -1,6 +1,5 @@
 """CPython from conda-forge: to run here, to run under an emulator, or only for its headers."""
 
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -74,7 +73,3 @@ def native_target(version: str, host: Target) -> PythonTarget:
 
 def foreign_target(version: str, platform: Target) -> PythonTarget:
     return PythonTarget(version, platform, platform.foreign_version(version))
-
-
-def find_emulator(platform: Target) -> str | None:
-    return next(filter(None, map(shutil.which, platform.emulators)), None)

@@ -77,10 +77,13 @@ def test_every_platform_from_one_command():
     }
     felloe("check", "--strict", "dist")
 
-    words = ["--python=3.13", "--platform=aarch64", "--out=unproven"]
-    without_qemu = felloe("build", "labmaze", *words, env={"PATH": "/nonexistent"})
-    assert "Inspected, not run" in without_qemu.out
-    assert "apt-get install qemu-user-static" in without_qemu.out
+
+@pytest.mark.slow
+def test_a_machine_without_qemu_runs_the_tests_for_aarch64_too():
+    words = ["--python=3.13", "--platform=aarch64", "--json"]
+    (artifact,) = felloe("build", "labmaze", *words, env={"PATH": "/nonexistent"}).json["artifacts"]
+    assert artifact["verified"] == "emulated"
+    assert "qemu-execve-aarch64" in Path(artifact["manifest"]).read_text()
 
 
 @pytest.mark.slow

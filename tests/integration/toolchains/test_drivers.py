@@ -12,6 +12,7 @@ from felloe.toolchains.drivers import Drivers
 from felloe.toolchains.gcc import Gcc
 from felloe.tools.fetcher import Fetcher
 from felloe.wheels.formats.registry import read_binary
+from tests.support.logs import causes
 from tests.support.plain import write_files
 from tests.support.toolchains import pinned_needs, written
 
@@ -54,6 +55,22 @@ def test_a_probe_fails_for_a_function_that_macos_lacks_and_a_module_may_leave_py
     for kind in ("-shared module.c one.c", "-dynamiclib module.c one.c", "@arguments"):
         run(f"cc {kind} -o m.so")
         assert "PyFoo" in binary("m.so").imports
+
+
+@for_a_mac
+def test_a_probe_fails_for_a_function_that_the_sdk_has_and_macos_11_lacks(run):
+    Path("conftest.c").write_text("char mkfifoat(void); int main(void) { return mkfifoat(); }")
+    assert "_mkfifoat, which is newer" in run("cc conftest.c -o conftest", fails=True)
+    assert not Path("conftest").exists()
+    Path("conftest.c").write_text("char mkfifo(void); int main(void) { return mkfifo(); }")
+    run("cc conftest.c -o conftest")
+
+
+@pytest.mark.parametrize("toolchain", ["zig"], indirect=True)
+@pytest.mark.parametrize("words", ["-include IOKit/IOKitLib.h", "-framework Security"])
+def test_what_only_apples_sdk_has_is_explained_in_a_cross_build(run, words):
+    (cause,) = causes(run(f"cc -shared one.c {words} -o m.so", fails=True))
+    assert (cause.id, cause.fix[:19]) == ("apple-sdk-needed", "Build this on a Mac")
 
 
 @for_a_mac

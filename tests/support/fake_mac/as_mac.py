@@ -21,6 +21,7 @@ machine_files.cmake_file = lambda drivers, target, *rest: _cmake_file(
 )
 
 from felloe.bazel import binary
+from felloe.bazel.request import BazelRequest
 from felloe.cli.program import main
 from felloe.host import machine as host
 from felloe.pipeline.job import Job
@@ -32,6 +33,10 @@ from felloe.tools import conda, pythons
 from felloe.tools.fetcher import Fetcher
 
 LINUX = host_platform()
+
+
+# The official binary, which a Mac takes first, is a Mac's program and cannot be fetched.
+BazelRequest.routes = ["conda-forge"]
 
 
 def wrap(owner, name):

@@ -107,6 +107,7 @@ def test_the_cache_comes_before_conda_forge(machine):
     assert not machine.server.requests
 
 
+@pytest.mark.skipif(HOST.uses_xcode, reason="A Mac takes the official binary first.")
 def test_conda_forge_comes_before_the_official_binary(machine):
     machine.server.files |= fake_channel("5.4.1")
     machine.offer_official("5.4.1")
@@ -144,6 +145,22 @@ def test_the_official_binary_is_taken_by_its_sha256(machine, monkeypatch, capsys
     assert machine.supply("6.5.0") == ("official", "6.5.0")
     assert "no pin on record" not in capsys.readouterr().err
     assert not machine.compiled
+
+
+def test_a_binary_with_no_hash_on_record_is_held_to_the_one_published_beside_it(machine, capsys):
+    sha256, file = machine.offer_official("5.4.1"), bazel_releases.file_name("5.4.1", HOST)
+    machine.server.files[f"/official/5.4.1/{file}.sha256"] = f"{'0' * 64}  {file}\n".encode()
+    with pytest.raises(HashMismatch):
+        machine.supply()
+    machine.server.files[f"/official/5.4.1/{file}.sha256"] = f"{sha256}  {file}\n".encode()
+    assert machine.supply() == ("official", "5.4.1")
+    assert "no pin on record" not in capsys.readouterr().err
+
+
+def test_a_mac_takes_the_official_binary_first_and_after_a_crash_the_other():
+    wanted = BazelRequest.of(Settings(version="4.2.2", downloads=False), MACOS_ARM64)
+    assert wanted.routes == ["official", "conda-forge", "bootstrap"]
+    assert [wanted.another_route(route) for route in wanted.routes[:2]] == ["conda-forge", "official"]
 
 
 def test_a_wrong_hash_stops_the_build(machine):
@@ -238,4 +255,4 @@ def test_offline_nothing_is_tried(machine):
 def test_rosetta_takes_the_intel_binary(machine):
     machine.offer_official("3.7.1", platform=MACOS_X86_64)
     assert machine.supply("3.7.1", ">=3.7,<5", route="rosetta", host=MACOS_ARM64) == ("rosetta", "3.7.1")
-    assert machine.asked_for("/official/") == ["/official/3.7.1/bazel-3.7.1-darwin-x86_64"]
+    assert machine.asked_for("/official/")[-1] == "/official/3.7.1/bazel-3.7.1-darwin-x86_64"

@@ -143,7 +143,7 @@ def test_a_flag_for_bazel_ends_the_bazelrc_as_one_word():
         (BY_BACKEND, MISSING_HEADER, 'In the recipe, under [libraries], add: conda = ["openssl"]'),
         (Heading(False, own_compiler=False), MISSING_HEADER, "Debian and Ubuntu: sudo apt install"),
         (Heading(False, own_compiler=False), WERROR, "In the recipe, under [build.env], add: CFLAGS"),
-        (BY_BAZEL, WERROR, 'In the recipe, under [bazel], add: flags = ["--copt=-Wno-error=unused-variable"'),
+        (BY_BAZEL, WERROR, "Build again with: --bazel-flag=--copt=-Wno-error=unused-variable "),
     ],
 )
 def test_the_heading_of_a_long_log_decides_the_terms(heading, error, expected):

@@ -23,6 +23,7 @@ NOT_CAUSED = {
     "missing-lc-uuid": "macOS's loader",
     "libarclite-missing": "Xcode",
     "xcode-missing": "Xcode",
+    "developer-tools-damaged": "Xcode",
     "metal-plugin-mismatch": "tensorflow-metal loads only on macOS",
     "cuda-version-mismatch": "needs PyTorch for CUDA (several GB) and a toolkit of another major version",
     "python-probe-failed": "TensorFlow's Starlark writes it, and no package registry has that source",

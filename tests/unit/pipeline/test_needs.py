@@ -3,11 +3,11 @@
 import pytest
 
 from felloe.host.machine import Host
-from felloe.pipeline import proof
 from felloe.pipeline.needs import needs_of
 from felloe.pipeline.plan import make_plan
 from felloe.recipe.loader import load_recipe
 from felloe.recipe.matrix import Request, expand
+from felloe.system.files import write_script
 from felloe.targets import LINUX_X86_64, MACOS_ARM64
 from felloe.tools import pythons
 from tests.support.cli import felloe
@@ -29,11 +29,28 @@ def test_a_mac_needs_no_compiler_of_felloes():
     }
 
 
-@pytest.mark.parametrize(("emulator", "use"), [("qemu-aarch64", "test"), (None, "spare")])
-def test_fetch_gathers_for_an_emulator_that_this_machine_lacks(monkeypatch, emulator, use):
-    monkeypatch.setattr(proof, "find_emulator", lambda platform: emulator)
+@pytest.mark.parametrize(
+    ("has_qemu", "glibc", "emulator", "testing"),
+    [
+        (False, (2, 28), "test", "test"),
+        (True, (2, 28), "spare", "test"),
+        (True, (2, 17), None, "test"),
+        (False, (2, 17), None, "spare"),
+    ],
+)
+def test_qemu_is_supplied_where_the_machine_has_none(
+    has_qemu, glibc, emulator, testing, monkeypatch, tmp_path
+):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(type(LINUX_X86_64), "native_version", lambda _: glibc)
+    if has_qemu:
+        write_script(tmp_path / "qemu-aarch64", "")
     found = uses("labmaze", "linux-aarch64")
-    assert (found["emulated-python"], found["test-packages"], found["cross-gcc"]) == (use, use, "build")
+    assert (found.get("emulator"), found["emulated-python"], found["test-packages"]) == (
+        emulator,
+        testing,
+        testing,
+    )
 
 
 @pytest.mark.parametrize(

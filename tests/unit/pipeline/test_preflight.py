@@ -40,6 +40,7 @@ def fake_mac(tmp_path, monkeypatch):
             )
         write_script(tmp_path / "bin" / "xcrun", '#!/bin/sh\nexec "${0%/*}/$3"')
         monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+        monkeypatch.setenv("FELLOE_NO_TRIAL", "1")  # These compile nothing; tests/support/fake_mac does.
 
     return make
 
@@ -88,7 +89,7 @@ def test_the_command_line_tools_serve_every_cell_of_the_bundled_wheels(tmp_path,
         assert faults(plan, tmp_path) == [], plan.title
         assert {type(toolchain) for toolchain in plan.builder.toolchains.values()} == {AppleClang}
         # So that neither Rosetta nor a compile of Bazel is needed, whatever conda-forge has.
-        assert plan.builder.stage.request.routes[:2] == ["conda-forge", "official"], plan.title
+        assert plan.builder.stage.request.routes[:2] == ["official", "conda-forge"], plan.title
 
 
 @pytest.fixture(scope="module")

@@ -121,6 +121,16 @@ def test_names_that_the_file_system_takes_for_one_are_both_named(tmp_path, membe
         assert all((tmp_path / "out" / name).exists() for name in members)
 
 
+def test_of_two_pages_of_a_manual_that_differ_in_case_the_first_is_kept(tmp_path):
+    members = {"BUILD": "", "docs/api/WordShape.md": "a class", "docs/api/wordshape.md": "a function"}
+    folder = case_insensitive_folder(tmp_path)
+    unpack(zip_with(tmp_path / "a", members), folder, "a")
+    assert (folder / "docs/api/wordshape.md").read_text() == "a class"
+    for names in (["docs/Conf.py", "docs/conf.py"], ["package/Page.html", "package/page.html"]):
+        with pytest.raises(FelloeError, match="takes for one name"):
+            unpack(zip_with(tmp_path / "b", {name: name for name in names}), folder / "other", "b")
+
+
 def test_names_that_differ_in_case_do_no_harm_where_nothing_is_lost(tmp_path):
     members = {"README": "same", "readme": "same", "Doc/a": "1", "doc/b": "2"}
     unpack(zip_with(tmp_path / "a", members), folder := case_insensitive_folder(tmp_path), "a")

@@ -16,7 +16,7 @@ from felloe.targets import parse_platform
     "doctor tensorflow-text --tf 2.8",
     "doctor --env .venv",
     "doctor --constraints --tf 2.9 --platform macos-arm64 > constraints.txt",
-    shared=("set", "release", "source", "bazel", "bazel_from", "offline", "locked"),
+    shared=("set", "release", "source", "bazel", "bazel_from", "bazel_flag", "offline", "locked"),
     recipes="optional",
     passes_on=("tf",),
     recipe="Check that this machine can build this recipe. Without one, an environment is checked.",

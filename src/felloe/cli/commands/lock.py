@@ -10,7 +10,7 @@ from felloe.cli.recipe_flags import CELL_FLAGS, SET_FLAGS, RecipeFlags, recipe_c
 @recipe_command(
     "lock psycopg2 --python 3.14 --host linux-x86_64,linux-aarch64,macos-arm64",
     "lock -r requirements.txt --python 3.14 --host macos-arm64",
-    shared=(*SET_FLAGS, *CELL_FLAGS, "source", "bazel", "bazel_from", "refresh", "no_sandbox"),
+    shared=(*SET_FLAGS, *CELL_FLAGS, "source", "bazel", "bazel_from", "bazel_flag", "refresh", "no_sandbox"),
     recipes="many",
     host=Value("PLATFORMS", "The machines that will build. Default: this one."),
 )

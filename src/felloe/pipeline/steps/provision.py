@@ -126,5 +126,9 @@ def provision(inputs: BuildInputs, job: Job) -> Provisioned:
     uv.install(
         needs.wheels(Role.BUILD_PACKAGES, fetcher), workspace.python, Executor(job.log), env, fetcher.cache
     )
+    for role, toolchain in builder.toolchains.items():
+        job.log.write(f"# {role} compiler: {toolchain.versions(needs)}")
+    if not builder.toolchains:
+        job.log.write(f"# the system's compiler: {inputs.compiler or 'none'}")
     builder.prepare(workspace)
     return Provisioned(builder, workspace)

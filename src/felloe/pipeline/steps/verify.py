@@ -27,8 +27,8 @@ from felloe.recipe.cell import BuildTarget
 from felloe.recipe.model import Sandbox, Test
 from felloe.store.lock_file import Pin
 from felloe.system.files import copy_file, link_or_copy, remove
+from felloe.tools.emulator import emulator_for
 from felloe.tools.needs import Pinned, PinnedNeeds, PythonPackages, Role
-from felloe.tools.pythons import find_emulator
 from felloe.wheels.check.wheel import check_wheel
 from felloe.wheels.metadata import read_metadata
 from felloe.wheels.zip.archive import Archive
@@ -195,10 +195,10 @@ def _test(inputs: VerifyInputs, tests: Tests, job: Job) -> str:
     site = create_test_environment(copy if inputs.expected else None, needs, inputs.target, env, policy, job)
 
     settings = tests.settings.placed(job.machine(artifact=str(copy), tools=str(tools or "")), {})
-    emulator = find_emulator(inputs.target.platform) if inputs.target.cross else None
+    emulator = emulator_for(inputs.target, needs, job.fetcher) if inputs.target.cross else None
     policy = replace(
         policy,
-        read=(*policy.read, *sorted(job.fetcher.tools), *([Path(emulator)] if emulator else [])),
+        read=(*policy.read, *sorted(job.fetcher.tools), *([emulator] if emulator else [])),
         network=settings.network or not policy.sandbox,
         network_key="test.network",
     )

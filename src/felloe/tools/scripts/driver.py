@@ -171,6 +171,23 @@ def _as_response_file(words: list[str], path: str) -> str:
     return f"@{path}"
 
 
+def _link_probe(command: list[str], output: str, hidden_functions: list[str]) -> int | str:
+    """Link a probe, and fail it for a function that the SDK has and the target's oldest system lacks.
+
+    The project would go on to import that weakly, and crash there when it calls it.
+    """
+    code = os.spawnv(os.P_WAIT, command[0], command)
+    if code or not os.path.isfile(output):
+        return code
+    with open(output, "rb") as file:
+        content = file.read()
+    for name in hidden_functions:
+        if f"\0_{name}\0".encode() in content:
+            os.remove(output)
+            return f"error: undefined symbol: _{name}, which is newer than the oldest system to build for"
+    return 0
+
+
 def main(
     *,
     is_cxx: bool,
@@ -178,6 +195,7 @@ def main(
     compiler: str,
     ccache: list[str],
     flags: dict[str, list[str]],
+    hidden_functions: list[str],
     libraries: str,
     journal: str,
 ) -> None:
@@ -194,7 +212,8 @@ def main(
     is_cxx = is_cxx or any(source.endswith(_CXX_SUFFIXES) for source in sources)
     arguments = [*flags["first"], *(flags["c++"] if is_cxx else ()), *words, *flags["last"]]
     only_reads = not {"-E", "-M", "-MM", "-fsyntax-only"}.isdisjoint(words)
-    if not only_reads and {"-c", "-S", "-r"}.isdisjoint(words):
+    links = not only_reads and {"-c", "-S", "-r"}.isdisjoint(words)
+    if links:
         if names_language:  # The toolchain's libraries would be read as sources.
             arguments += ["-x", "none"]
         # After the objects. Build systems put LDFLAGS before them, where a library is lost.
@@ -203,6 +222,9 @@ def main(
         arguments = [_as_response_file(arguments, f"{journal}.{os.getpid()}.arguments")]
 
     command = [compiler, *arguments]
+    output = words[words.index("-o") + 1] if "-o" in words[:-1] else "a.out"
+    if links and hidden_functions and any(map(_is_probe, [*sources, output])):
+        sys.exit(_link_probe(command, output, hidden_functions))
     if not only_reads and not any(map(_is_probe, sources)):
         events = [f"dropped {flag}\n" for flag in dropped] + [f"compiled {source}\n" for source in sources]
         with open(journal, "a", errors="replace") as file:
