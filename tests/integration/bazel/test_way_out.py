@@ -9,6 +9,7 @@ import pytest
 
 from tests.support.tiny import Tiny, edit, steps_that_ran
 
+pytestmark = pytest.mark.slow
 # Each stops a current GCC, and is cured by flags.
 OLD_CODE = {
     "a missing include": ("old.cc", "#include <cstddef>\nuint32_t one() { return 1; }\n", ""),
@@ -57,7 +58,6 @@ def test_one_run_names_every_error_and_its_flags_cure_them(tmp_path):
     tiny.run(code=1)  # The flags are part of the key, so the wheel that they made does not serve.
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("name", "code", "copts"), OLD_CODE.values(), ids=OLD_CODE)
 def test_the_flags_for_old_code_work(name, code, copts, tmp_path):
     tiny = with_sources(Tiny(tmp_path), {name: code}, copts)
