@@ -42,6 +42,7 @@ def write_launcher(folder: Path, bazel: InstalledBazel, before: Sequence[str], b
     lines = [
         "#!/bin/sh",
         f'[ "$*" = --version ] && exec {program} --version',
+        *server.linking_install_base(folder, bazel),
         *server.choosing_mode(folder),
         f'{program} $mode {shlex.join(startup)} "$@"',
         "code=$?",

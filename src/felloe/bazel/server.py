@@ -34,10 +34,18 @@ def write_starter(folder: Path, bazel: InstalledBazel, startup: Sequence[str]) -
         lines += [
             "trap : TERM",  # So that it stays to reap the server, which is otherwise waited for as a zombie.
             f"mkdir -p {folder}/{_HOME}",
+            *linking_install_base(folder, bazel),
             f"{shlex.join(words)} --max_idle_secs=0 exec-server > {folder}/{_HOME}/jvm.out 2>&1",
             f"rm -f {folder}/{_ADDRESS}",
         ]
     write_script(folder / _STARTER, "\n".join(lines) + "\n")
+
+
+def linking_install_base(folder: Path, bazel: InstalledBazel) -> list[str]:
+    """Lines of shell that make the link without which Bazel dates its install base, which is read-only."""
+    link = f"{folder}/output/install"
+    make = f"mkdir -p {folder}/output; ln -s {bazel.install_base} {link}"
+    return [f"[ -e {link} ] || {{ {make}; }}"] if bazel.install_base else []
 
 
 def choosing_mode(folder: Path) -> list[str]:
