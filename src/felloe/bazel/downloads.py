@@ -14,6 +14,7 @@ from felloe.bazel.registries import RegistryFilesRequest
 from felloe.bazel.repository_cache import cached, is_cached, place_in
 from felloe.errors import MissingError
 from felloe.execution.logs import CommandFailed, error_excerpt
+from felloe.net.downloads import HashMismatch
 from felloe.recipe.bazel_tables import Mirror
 from felloe.recipe.cell import Cell, title_of
 from felloe.recipe.model import Recipe
@@ -146,9 +147,15 @@ class RepositoryDownloads:
             ):
                 break
             for download in missing:
-                self._seed(
-                    fetcher, Pin(plain_name(download.repository), sha256=download.sha256, urls=download.urls)
-                )
+                pin = Pin(plain_name(download.repository), sha256=download.sha256, urls=download.urls)
+                try:
+                    self._seed(fetcher, pin)
+                except (MissingError, HashMismatch) as error:
+                    mirror = f'mirrors = [{{ sha256 = "{pin.sha256}", urls = ["ADDRESS"] }}]'
+                    error.fix += (
+                        f"\nIf another address has that file, add under [bazel] in the recipe: {mirror}"
+                    )
+                    raise
         # Also after a failure, which a changed upstream may have caused.
         for name in contents.to_take():
             contents.take(name)

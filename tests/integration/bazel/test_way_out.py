@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.tiny import Tiny, edit, steps_that_ran
+from tests.support.server import serving
+from tests.support.tiny import Tiny, depend_on, edit, steps_that_ran
 
 pytestmark = pytest.mark.slow
 # Each stops a current GCC, and is cured by flags.
@@ -62,3 +63,14 @@ def test_one_run_names_every_error_and_its_flags_cure_them(tmp_path):
 def test_the_flags_for_old_code_work(name, code, copts, tmp_path):
     tiny = with_sources(Tiny(tmp_path), {name: code}, copts)
     assert tiny.build(*advised_flags(tiny.run(code=1).err))["verified"] == "tested"
+
+
+def test_an_archive_that_has_moved_is_fetched_from_the_mirror_that_the_advice_adds(tmp_path):
+    tiny = Tiny(tmp_path)
+    edit(tiny.toml, "downloads = false", "downloads = true")
+    with serving() as server:
+        depend_on(tiny, server, "moved", listed_at="gone")
+        line = re.search(r"in the recipe: (mirrors = .*)", tiny.run(code=3).err)[1]
+        line = line.replace("ADDRESS", f"{server.url}/moved.tar.gz")
+        edit(tiny.toml, "downloads = true", f"downloads = true\n{line}")
+        assert tiny.build()["verified"] == "tested"

@@ -80,10 +80,20 @@ def test_tensorflow_and_bazel_are_blamed_only_where_the_log_has_them():
             assert re.search(r"bazel|\.bzl|/BUILD|execroot|\(Exit ", text, re.IGNORECASE), cause
 
 
+def test_advice_on_felloes_own_build_names_nothing_that_such_a_build_does_not_read():
+    """It has none of the user's variables, programs or bazelrc, and no `bazel` outside `felloe shell`."""
+    unread = (
+        r"\bexport [A-Z]|use felloe build|\.bazelrc|brew install|--distdir|JAVA_HOME|Bazelisk|rustup | in CC"
+    )
+    unread += r"|(?<!`)\b(?-i:bazel) (--|build|query|fetch|clean|mod |shutdown)"
+    found = {rule.id for rule in RULES if re.search(unread, rule.fix + rule.in_recipe, re.IGNORECASE)}
+    assert found == set()
+
+
 def test_rules_are_well_formed():
     ids = {rule.id for rule in RULES}
     for rule in RULES:
-        assert rule.fix or rule.remedies
+        assert rule.fix or rule.remedies or (rule.by_hand and rule.in_recipe)
         assert set(rule.explains) <= ids
         clues = phrases(rule.says + rule.hints + rule.guesses)
         for phrase in clues + phrases(
