@@ -70,6 +70,7 @@ def flat(image):
         ("backtrace", {"glibc", "macos"}),
         ("__freadahead", {"musl"}),
         ("kqueue", {"macos"}),
+        ("__objc_personality_v0", {"macos"}),
         ("accept5", set()),
     ],
 )

@@ -23,7 +23,7 @@ _FIRST_REFUSED_IN = {"rpath-duplicate": (15, 4), "zero-fill-offset": (27,), "str
 _BY_SEARCH_PATH = re.compile(r"@rpath/lib(?:c\+\+|swift|z\.|System\.)")
 _LIBSYSTEM_SYMBOLS = Path(__file__).with_name("libsystem_symbols.txt")
 # The parts of libSystem that the list leaves out; and what Python has loaded: CoreFoundation and Objective-C.
-_ALWAYS_LOADED = re.compile(r"_?(os|xpc)_|(bootstrap|launch|sandbox)_|DNSService|_*k?CF[A-Z]|_?objc_|OBJC_")
+_ALWAYS_LOADED = re.compile(r"_?(os|xpc)_|(bootstrap|launch|sandbox)_|DNSService|_*k?CF[A-Z]|_*objc_|OBJC_")
 _LOADED_BY_FOUNDATION = re.compile(r"_?k?(NS|AE|DA|FS|IO|LS|MD|SC|Sec|UT)[A-Z]")
 _APPLE_STYLE = re.compile(r"_?k?[A-Z][A-Za-z0-9]+")
 _ONLY_IN_GCC = re.compile(r"St7__cxx11|9__gnu_cxx|^__once_proxy")
