@@ -1,13 +1,13 @@
 """Turns the flags of a command with a RECIPE into its request."""
 
 import os
-import re
 from contextlib import AbstractContextManager
 from pathlib import Path
 
 from felloe.builders.base import BuilderOptions
 from felloe.builders.remote import Remote
 from felloe.cli.recipe_flags import RecipeFlags
+from felloe.cli.wheel_files import checked_build_number
 from felloe.errors import UsageError, suggest
 from felloe.orchestration.request import BuildRequest, Pinning, SetRequest
 from felloe.pipeline.job import STEPS, Options
@@ -60,14 +60,6 @@ def parameters_in(flags: RecipeFlags) -> dict[str, str]:
         if parameters.setdefault(name.replace("-", "_"), value) != value:
             raise UsageError(f"{name} is given two values.", "Give it once; a list takes commas.")
     return parameters
-
-
-def checked_build_number(text: str) -> str:
-    if not re.fullmatch(r"\d{1,30}([A-Za-z_.][\w.]{0,30})?", text, re.ASCII):
-        raise UsageError(
-            f"--build-number cannot be '{text}'.", "Give a whole number. Letters may follow it, as in 2team."
-        )
-    return text
 
 
 def _options(flags: RecipeFlags, out: str, until: str) -> Options:

@@ -1,5 +1,6 @@
 """The arguments that check, retag and repair share: their help, and reading their values."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -43,3 +44,11 @@ def requirement_pairs(words: Sequence[str]) -> list[tuple[str, str]]:
                 "Write NAME=REQUIREMENT to replace a requirement, or NAME= to drop it.",
             )
     return [(name.strip(), requirement) for name, _, requirement in (word.partition("=") for word in words)]
+
+
+def checked_build_number(text: str) -> str:
+    if not re.fullmatch(r"\d{1,30}([A-Za-z_.][\w.]{0,30})?", text, re.ASCII):
+        raise UsageError(
+            f"--build-number cannot be '{text}'.", "Give a whole number. Letters may follow it, as in 2team."
+        )
+    return text

@@ -1,5 +1,7 @@
 """The three commands as users run them."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 from tests.support.cli import felloe
@@ -85,3 +87,17 @@ def test_a_warning_names_its_wheel_and_is_in_the_json():
     assert f"warning: {wheel.name}: The tag is linux_{ARCH}" in result.err
     assert [len(written["warnings"]) for written in result.json["wheels"]] == [1, 0]
     assert f"{MODULE} needs libhelper.so" in result.json["wheels"][0]["warnings"][0]["message"]
+
+
+def test_retag_loads_nothing_that_only_builds_and_repairs_need():
+    """Its speed is mostly the time that its imports take."""
+    words = ["retag", wheel_for(HOST, {MODULE: module(HOST)}), "--build-number", "1", "--out", "out"]
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "felloe", *words],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "felloe.wheels.repair.retag" in loaded
+    assert loaded & {"felloe.execution", "felloe.recipe", "felloe.targets", "packaging.requirements"} == set()

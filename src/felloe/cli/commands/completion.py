@@ -10,8 +10,6 @@ from contextlib import suppress
 from felloe.cli.commands import NAMES, load_command
 from felloe.cli.parser import subjects_of
 from felloe.errors import FelloeError, UsageError, suggest
-from felloe.recipe.lookup import available_recipes
-from felloe.targets import PLATFORMS
 
 _CORE_FLAGS = ("--help", "--list", "--print-completion-script", "--version")
 SHELLS = ("bash", "fish", "zsh")
@@ -64,12 +62,16 @@ def _candidates(
     if before[-1] in flags and flags[before[-1]].takes_value:
         return _values(before[-1][2:], subject if takes_recipe else None)
     if takes_recipe and not subject:
+        from felloe.recipe.lookup import available_recipes
+
         return list(available_recipes())
     return [*flags, "--help"] if takes_recipe or not command.positionals else []
 
 
 def _values(flag: str, recipe_name: str | None) -> list[str]:
     if flag in ("platform", "host"):
+        from felloe.targets import PLATFORMS
+
         return [str(platform) for platform in PLATFORMS]
     if flag == "until":
         from felloe.pipeline.job import STEPS

@@ -8,6 +8,7 @@ from felloe.cli.wheel_files import (
     OUT_HELP,
     REQUIRES_HELP,
     WHEEL_HELP,
+    checked_build_number,
     find_wheels,
     requirement_pairs,
 )
@@ -38,7 +39,6 @@ def retag(
     json: bool = False,
 ) -> int:
     """Copy a wheel with new tags or requirements."""
-    from felloe.cli.selection import checked_build_number
     from felloe.cli.wheel_results import write_each
     from felloe.wheels.repair.retag import retag_wheel
 

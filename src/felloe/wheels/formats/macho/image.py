@@ -113,7 +113,7 @@ class MachO:
         return self._fields(_SIGNATURE, "8xLL")
 
     def outline(self) -> Slice:
-        """Return what the load commands tell: everything but the symbols."""
+        """Return what the load commands tell: the platform, versions, libraries and search paths."""
         system, versions = "macos", self._fields(_MIN_MACOS, "8xLL")
         if builds := sorted(self._unpack("8x3L", command) for command in self._all(_BUILD_VERSION)):
             system, versions = _SYSTEMS.get(builds[0][0], "apple-other"), builds[0][1:]
@@ -133,8 +133,6 @@ class MachO:
             is_flat=not self._flags & _TWO_LEVEL,
             minimum_macos=minimum if minimum != (0, 0) else None,
             macos_sdk=sdk,
-            zero_fill_with_offset=tuple(section.name for section in self._zero_fill_with_offset()),
-            has_misaligned_strings=bool(self._string_padding()),
         )
 
     def read(self) -> Slice:
@@ -159,7 +157,14 @@ class MachO:
                 bound_to[name] = outline.needed[ordinal - 1]
             if not weak and (name in bound_to or name not in exports):
                 imports.add(name)
-        return replace(outline, exports=exports, imports=frozenset(imports), bound_to=bound_to)
+        return replace(
+            outline,
+            exports=exports,
+            imports=frozenset(imports),
+            bound_to=bound_to,
+            zero_fill_with_offset=tuple(section.name for section in self._zero_fill_with_offset()),
+            has_misaligned_strings=bool(self._string_padding()),
+        )
 
     def edit(self, dropped: Collection[str], renamed: Mapping[str, str], install_name: str | None) -> None:
         """Drop these and repeated search paths, rename needed libraries, and set the install name.
