@@ -1,6 +1,6 @@
 """Fills a rule's message, remedies and fix with what the log shows.
 
-They are written in Jinja. Each gets the words that the rule's phrases name, the `Evidence` as `log`, and the
+They are written in Jinja. Each gets the words that the rule's phrases name, the `LogEvidence` as `log`, and the
 functions of this module that make remedies.
 """
 
@@ -11,7 +11,7 @@ from typing import NamedTuple
 from jinja2 import Environment, Template
 from packaging.requirements import InvalidRequirement, Requirement
 
-from felloe.diagnose.evidence import Evidence
+from felloe.diagnose.evidence import LogEvidence
 from felloe.diagnose.remedies import (
     AddBazelFlags,
     AddBuildRequirement,
@@ -36,7 +36,7 @@ class Advice(NamedTuple):
     remedies: tuple[Remedy, ...]
 
 
-def advise(rule: Rule, names: Mapping[str, str], log: Evidence) -> Advice:
+def advise(rule: Rule, names: Mapping[str, str], log: LogEvidence) -> Advice:
     values = {**names, "log": log, "describe": lambda remedy: describe(remedy, log.context)}
     offered: list[Remedy | UnknownPackage] = [
         remedy for source in rule.remedies if (remedy := _expression(source)(**values))

@@ -29,7 +29,7 @@ _PARAGRAPH_END = re.compile(r"\n\s*\n|\n\s*(?:Call Stack|-- |CMake Error|A full 
 
 
 @dataclass(frozen=True)
-class Evidence:
+class LogEvidence:
     """The log around one match of a rule. The rule's templates have it as `log`."""
 
     window: Window

@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import takewhile
 
 from felloe.diagnose.advice import advise
-from felloe.diagnose.evidence import Evidence
+from felloe.diagnose.evidence import LogEvidence
 from felloe.diagnose.logs import Window
 from felloe.diagnose.phrases import Match, Phrase, first_match, phrases
 from felloe.diagnose.remedies import Remedy
@@ -93,7 +93,7 @@ def cause_at(rule: Rule, window: Window, match: Match) -> Cause:
         for written in rule.details:
             if detail := first_match((written,), window, within):
                 names = detail.names | names
-    advice = advise(rule, names, Evidence(window, match.span, around))
+    advice = advise(rule, names, LogEvidence(window, match.span, around))
     line, text = window.locate(match.span.start)
     return Cause(rule.id, line, text, advice.message, advice.fix, advice.remedies)
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from jinja2 import Undefined
 
 from felloe.diagnose.advice import advise
-from felloe.diagnose.evidence import Evidence
+from felloe.diagnose.evidence import LogEvidence
 from felloe.diagnose.logs import windows
 from felloe.diagnose.phrases import phrases
 from felloe.diagnose.rules import load_rules
@@ -30,7 +30,7 @@ def test_every_phrase_matches_its_own_words_and_fills_its_templates(monkeypatch)
             match = next(phrase.find(window, everywhere), None)
             assert match, (rule.id, phrase.words)
             for heading in (None, Heading(False, own_compiler=True), Heading(True, own_compiler=True)):
-                log = Evidence(replace(window, heading=heading), match.span, everywhere)
+                log = LogEvidence(replace(window, heading=heading), match.span, everywhere)
                 advice = advise(rule, match.names, log)
                 assert advice.message
                 assert advice.fix, (rule.id, phrase.words, heading)
