@@ -14,6 +14,11 @@ def edit(path, old, new):
     path.write_text(text.replace(old, new))
 
 
+def allow(recipe_file, key, path):
+    """Set `sandbox.read` or `sandbox.write` to one path."""
+    edit(recipe_file, "schema = 3\n", f'schema = 3\nsandbox.{key} = ["{path}"]\n')
+
+
 def statuses(cell):
     return {step["name"]: step["status"] for step in cell["steps"]}
 

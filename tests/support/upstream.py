@@ -9,7 +9,7 @@ from pathlib import Path
 from tests.support.plain import sha256, write_files
 from tests.support.server import tar_of
 from tests.support.sources import commit, git
-from tests.support.tiny import edit
+from tests.support.tiny import allow, edit
 
 LIBRARY = 'cc_library(name = "lib", hdrs = glob(["**/*.h"]), visibility = ["//visibility:public"])\n'
 PASSWORD = "correct-horse-battery"
@@ -48,6 +48,7 @@ class Upstream:
     def __init__(self, tiny, server, daemon):
         self.tiny, self.server, self.daemon = tiny, server, daemon
         self.commits, self.hashes = {}, {}
+        allow(tiny.toml, "read", daemon.folder)  # For the downloads that are files.
         write_files(tiny.source, {"rules.bzl": _RULES, "library.txt": LIBRARY})
         tiny.append(tiny.source / "WORKSPACE", _LOADS)
 

@@ -14,6 +14,7 @@ from felloe.bazel.registries import RegistryFilesRequest
 from felloe.bazel.repository_cache import cached, is_cached, place_in
 from felloe.errors import MissingError
 from felloe.execution.logs import CommandFailed, error_excerpt
+from felloe.execution.refusals import Refused
 from felloe.net.downloads import HashMismatch
 from felloe.recipe.bazel_tables import Mirror
 from felloe.recipe.cell import Cell, title_of
@@ -197,10 +198,17 @@ def _unreachable(failure: CommandFailed, external: ExternalRepositories) -> Miss
     activities, text = external.analysis.activities, "\n".join(failure.tail)
     failed = [activities[name] for name in sorted(failed_repositories(failure)) if name in activities]
     urls = [mask_address(url) for activity in failed for url in activity.loose_addresses]
-    if urls and ("Error downloading" in text or "error running 'git" in text):
+    if (
+        urls
+        and not isinstance(failure, Refused)
+        and ("Error downloading" in text or "error running 'git" in text)
+    ):
         reasons = [line for line in error_excerpt(failure.tail, 200) if line.startswith("fatal: ")]
         lines = ["Bazel cannot download:", *dict.fromkeys([*urls, *reasons])]
-        return MissingError("\n".join(lines), "Check the address and the network.")
+        fix = "Check the address and the network."
+        if external.workspace.policy.sandbox:
+            fix += ' If it needs a login of yours, allow that: sandbox.read = ["~/.netrc", "~/.gitconfig", "~/.ssh"]'
+        return MissingError("\n".join(lines), fix)
     return None
 
 

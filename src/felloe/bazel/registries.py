@@ -99,7 +99,7 @@ class RegistryFiles:
             return MissingError(f"Offline, and {_name_of(url)} is not in the cache.", OFFLINE_FIX)
         return MissingError(
             f"Bazel cannot reach a registry:\n{url}: {reason}",
-            "Check the network, the proxy settings and any login in ~/.netrc, "
+            "Check the network, the proxy settings and any login in ~/.netrc, which sandbox.read must list, "
             "or name a mirror in bazel.registries.\n"
             "A bundle from `fetch --bundle` builds without the registry, given --offline.",
         )

@@ -15,7 +15,7 @@ from tests.support.packed import members_of
 from tests.support.plain import sha256, write_files
 from tests.support.server import serving, tar_of
 from tests.support.sources import commit
-from tests.support.tiny import Tiny, edit
+from tests.support.tiny import Tiny, allow, edit
 
 pytestmark = pytest.mark.slow
 
@@ -112,6 +112,7 @@ def test_a_registrys_patches_and_the_projects_overrides_are_served_offline(tmp_p
         folders[name] = write_files(tmp_path / name, files)
     archive = server.files["/packed.tar.gz"] = tar_of(folders["packed"])
     remote, head = folders["cloned"].as_uri(), commit(folders["cloned"], {})
+    allow(small.toml, "read", folders["cloned"])
     overrides = f"""
 bazel_dep(name = "packed")
 archive_override(
@@ -155,6 +156,7 @@ def test_what_extensions_download_is_pinned_and_their_repositories_can_be_replac
     upstream = write_files(
         tmp_path / "upstream", {"by-rule": "300\n", "by-extension": "1\n", "hashed": "20\n"}
     )
+    allow(small.toml, "read", upstream)
     write_files(small.source, {"ext.bzl": EXTENSIONS.format(upstream.as_uri(), sha256(b"20\n"))})
     using = 'use_repo(use_extension("//:ext.bzl", "numbers"), "told", "loose", mine = "replaced")'
     Tiny.append(small.source / "MODULE.bazel", using)
@@ -246,6 +248,8 @@ def test_a_registry_gets_the_users_login(small, server, tmp_path):
     publish(server, tmp_path, "private", {"BUILD": ""})
     Tiny.append(small.source / "MODULE.bazel", 'bazel_dep(name = "private", version = "1.0")')
     assert "401" in refusal(small, code=3)
+    assert "sandbox.read" in small.run("--until", "provision", env={"HOME": home}, code=3).err
+    allow(small.toml, "read", "~/.netrc")
     small.run("--until", "provision", env={"HOME": home})
     assert "private/1.0/MODULE.bazel" in pins_of("bazel-registry")
     assert "sesame" not in Path("felloe.lock").read_text()

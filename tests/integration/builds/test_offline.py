@@ -11,7 +11,7 @@ from tests.support.isolation import NO_NETWORK
 from tests.support.plain import sha256
 from tests.support.server import serving, tar_of
 from tests.support.sources import git_daemon
-from tests.support.tiny import Tiny, depend_on, edit
+from tests.support.tiny import Tiny, allow, depend_on, edit
 from tests.support.upstream import Upstream
 
 
@@ -90,6 +90,8 @@ def test_downloads_stay_off_unless_the_recipe_allows_them(tmp_path, server):
     # Bazel itself refuses plain HTTP without a hash.
     (tmp_path / "loose.tar.gz").write_bytes(server.files["/loose.tar.gz"])
     edit(tiny.source / "WORKSPACE", f'sha256 = "{pin}", url = "{server.url}', f'url = "file://{tmp_path}')
+    assert f'sandbox.read = ["{tmp_path}/loose.tar.gz"]' in tiny.run("--until", "provision", code=1).err
+    allow(tiny.toml, "read", tmp_path / "loose.tar.gz")
     assert "Bazel's repository loose has no hash in the workspace" in tiny.run("--until", "provision").err
     assert f'received = "{pin}"' in (tmp_path / "felloe.lock").read_text()
 

@@ -16,7 +16,7 @@ from felloe.system.files import remove
 from tests.support.cli import FELLOE, environment, felloe
 from tests.support.isolation import cache_with_downloads, processes_in
 from tests.support.plain import sha256
-from tests.support.tiny import Tiny, edit, steps_that_ran
+from tests.support.tiny import Tiny, allow, edit, steps_that_ran
 
 
 def start(tiny, *words, env=None):
@@ -55,6 +55,7 @@ def test_signal_leaves_no_process(tmp_path, number):
         f'genrule(name = "long", outs = ["never"], cmd = "touch {tmp_path}/began; sleep 600")',
     )
     edit(tiny.toml, "//:_tiny.so", "//:long")
+    allow(tiny.toml, "write", tmp_path)
     with start(tiny) as build:
         wait_for(lambda: (tmp_path / "began").exists() or build.poll() is not None, "Bazel's action")
         family = psutil.Process(build.pid).children(recursive=True)

@@ -126,7 +126,7 @@ def test_the_packaging_script_works_in_the_patched_tree(tmp_path):
 
     felloe(
         *("shell", RECIPE, "--source", TEXTOPS, "--tf=2.8", "--python=3.9", "--platform=macos-arm64"),
-        *("--command", command),
+        *("--command", command, "--no-sandbox"),  # It writes outside the tree.
     )
 
     with zipfile.ZipFile(next(tmp_path.glob("*arm64.whl"))) as wheel:

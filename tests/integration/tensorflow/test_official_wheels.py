@@ -12,7 +12,6 @@ from packaging.requirements import Requirement
 from felloe.errors import MissingError
 from felloe.recipe.loader import load_recipe
 from felloe.targets import MACOS_ARM64
-from felloe.tools import uv
 from felloe.tools.cctools import macos_tools
 from felloe.tools.fetcher import Fetcher
 from felloe.tools.pythons import foreign_target
@@ -53,7 +52,7 @@ def repaired(release, folder, platform="linux-x86_64"):
 
 def resolve(requirements, target, alone=False):
     fetcher = Fetcher.standalone()
-    pins = uv.resolve(requirements, target, fetcher.index, fetcher.downloads, alone=alone)
+    pins = fetcher.package_pins(requirements, target, alone=alone)
     return {pin.name: pin.version for pin in pins}
 
 
@@ -97,7 +96,7 @@ def test_2_8_1_resolves_for_apple_silicon_only_once_rewritten(tmp_path):
         return [line for line in requirements_of(wheel) if "extra ==" not in line]
 
     target = foreign_target("3.9", MACOS_ARM64)
-    with pytest.raises(MissingError, match="No solution found"):
+    with pytest.raises(MissingError, match="Cannot resolve .*tensorflow"):
         resolve(needed_by(official("2.8.1")), target, alone=True)
 
     versions = resolve(needed_by(repaired("2.8.1", tmp_path)), target)
