@@ -1,7 +1,7 @@
 """Fills a rule's message, remedies and fix with what the log shows.
 
-They are written in Jinja. Each gets the words that the rule's phrases name, the `LogEvidence` as `log`, and the
-functions of this module that make remedies.
+They are written in Jinja. Each gets the words that the rule's phrases name, the `LogEvidence` as `log`,
+and the functions of this module that make remedies.
 """
 
 from collections.abc import Callable, Mapping
