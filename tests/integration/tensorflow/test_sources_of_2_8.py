@@ -148,7 +148,7 @@ def test_protoc_with_all_of_protobuf_and_zlib(compiler):
     sources = [
         path
         for path in sorted(protobuf.rglob("*.cc"))
-        if not re.search("test|mock", path.parent.name + path.name)
+        if not re.search("(?<!by)test|mock", path.parent.name + path.name)
     ]
     objects += host.compile_all(sources, f"-I{protobuf}", f"-I{zlib}", "-DHAVE_PTHREAD", "-DHAVE_ZLIB")
     host.link(*objects, "-lpthread", "-o", "protoc")
