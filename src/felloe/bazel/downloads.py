@@ -207,7 +207,7 @@ def _unreachable(failure: CommandFailed, external: ExternalRepositories) -> Miss
         lines = ["Bazel cannot download:", *dict.fromkeys([*urls, *reasons])]
         fix = "Check the address and the network."
         if external.workspace.policy.sandbox:
-            fix += ' If it needs a login of yours, allow that: sandbox.read = ["~/.netrc", "~/.gitconfig", "~/.ssh"]'
+            fix += ' For a login of yours, set: sandbox.read = ["~/.netrc", "~/.gitconfig", "~/.ssh"]'
         return MissingError("\n".join(lines), fix)
     return None
 

@@ -96,7 +96,7 @@ def test_2_8_1_resolves_for_apple_silicon_only_once_rewritten(tmp_path):
         return [line for line in requirements_of(wheel) if "extra ==" not in line]
 
     target = foreign_target("3.9", MACOS_ARM64)
-    with pytest.raises(MissingError, match="Cannot resolve .*tensorflow"):
+    with pytest.raises(MissingError, match=r"Cannot resolve .*tensorflow"):
         resolve(needed_by(official("2.8.1")), target, alone=True)
 
     versions = resolve(needed_by(repaired("2.8.1", tmp_path)), target)
