@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 from felloe.bazel.repositories import STUBS
 from felloe.net import apt
 from felloe.tools.fetcher import Fetcher
-from tests.support.plain import sha256
+from tests.support.plain import sha256, write_files
 from tests.support.server import serving, tar_of
 from tests.support.sources import commit, git_daemon
 from tests.support.tensorflow import TEXTOPS
@@ -56,7 +56,10 @@ _ARCHIVES = {
 
 @contextmanager
 def served_rehearsal(folder):
-    """Yields the source tree. Afterwards the tree is still there, and nothing that it fetches is."""
+    """Yields the source tree. Afterwards the tree is still there, and nothing that it fetches is.
+
+    Beside it, `recipe` is tensorflow-text's with leave to read the one download that is a file.
+    """
     source = shutil.copytree(REHEARSAL, folder / "rehearsal")
     shutil.copytree(TEXTOPS / "oss_scripts", source / "oss_scripts")
     with serving() as server, git_daemon(folder / "served") as daemon:
@@ -71,6 +74,8 @@ def served_rehearsal(folder):
             "RELEASE_LIST": releases.as_uri(),
         }
         (source / "served.bzl").write_text("".join(f"{name} = {it!r}\n" for name, it in values.items()))
+        recipe = f'schema = 3\nextends = "tensorflow-text"\nsandbox.read = ["{releases}"]'
+        write_files(folder, {"recipe/recipe.toml": recipe})
         yield source
     shutil.rmtree(daemon.folder)
 

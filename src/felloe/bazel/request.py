@@ -107,7 +107,7 @@ class BazelRequest:
     def another_route(self, failed: str) -> str:
         """Return the route to try after a crash of this route's Bazel; empty if the user named a binary."""
         others = (route for route in replace(self, route="").routes if route != failed)
-        return "" if self.path else next(others)
+        return "" if self.path else next(others, "")
 
 
 def as_range(accepts: str) -> str:

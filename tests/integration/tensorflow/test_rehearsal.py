@@ -15,7 +15,7 @@ from tests.support.rehearsal import served_rehearsal
 from tests.support.services import path_with_qemu
 
 pytestmark = pytest.mark.slow
-CELL = ("tensorflow-text", "--tf", "2.12", "--python", "3.9", "--source", "rehearsal", "--json")
+CELL = ("./recipe", "--tf", "2.12", "--python", "3.9", "--source", "rehearsal", "--json")
 FOUNDATION = "/System/Library/Frameworks/Foundation.framework/Versions/C/Foundation"
 
 

@@ -25,6 +25,7 @@ from felloe.bazel.request import BazelRequest
 from felloe.cli.program import main
 from felloe.host import machine as host
 from felloe.pipeline.job import Job
+from felloe.recipe.model import Sandbox
 from felloe.targets import (
     MACOS_ARM64,
     host_platform,
@@ -83,6 +84,12 @@ def _(real, prefix, version):
     fetcher = Fetcher.standalone()
     (pin,) = fetcher.conda_pins([pythons.python_spec(version)], MACOS_ARM64, only="python")
     return real(fetcher.conda_unpack(pin), version)
+
+
+@wrap(Job, "sandbox_settings")
+def _(real, self, settings):
+    """There is no sandbox-exec here."""
+    return Sandbox(enabled=False)
 
 
 @wrap(Job, "environment")
