@@ -10,7 +10,7 @@ from pathlib import Path
 
 from felloe.bazel import git
 from felloe.bazel.features import Feature, download_switch, has
-from felloe.bazel.logs import Activity, Download, Resolution, read_activities, read_resolutions
+from felloe.bazel.logs import Activity, Download, ResolvedRule, read_activities, read_resolutions
 from felloe.bazel.mode import incompatibility
 from felloe.bazel.modules import ModuleGraph
 from felloe.builders.workspace import Workspace
@@ -38,7 +38,7 @@ class Analysis:
         self.graph = graph  # None without Bzlmod.
         # By repository, as of its last fetch.
         self.activities: dict[str, Activity] = {}
-        self.resolutions: dict[str, Resolution] = {}
+        self.resolutions: dict[str, ResolvedRule] = {}
         # Of every run.
         self.downloads: list[Download] = []
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from felloe.bazel.external import ExternalRepositories
-from felloe.bazel.logs import Activity, Resolution
+from felloe.bazel.logs import Activity, ResolvedRule
 from felloe.bazel.snapshots import portable
 from felloe.errors import OFFLINE_FIX, MissingError
 from felloe.net.downloads import HashMismatch
@@ -73,7 +73,7 @@ class ContentPins:
         """Pin a repository that Bazel has just fetched. Refuses one that differs from its pin."""
         analysis = self._external.analysis
         activity = analysis.activities.get(name, Activity())
-        resolution = analysis.resolutions.get(name, Resolution())
+        resolution = analysis.resolutions.get(name, ResolvedRule())
         addresses = [resolution.remote] if resolution.remote else activity.loose_addresses
         pin = Pin(
             name,

@@ -12,7 +12,7 @@ _CONTENT = ("source", "path", "build_file", "files")
 
 
 @dataclass(frozen=True)
-class Dependency:
+class ExternalDependency:
     """An entry of `stubs`, `modules` or `repositories`, or those of them that have one repository's name."""
 
     name: str
@@ -31,18 +31,18 @@ class Dependency:
         return self.is_stub or self.content is not None
 
 
-def dependencies_of(settings: Bazel, renderer: Renderer) -> dict[str, Dependency]:
+def dependencies_of(settings: Bazel, renderer: Renderer) -> dict[str, ExternalDependency]:
     """By name. A module goes over a stub, and a repository over a module, key by key."""
     written = renderer.loaded.recipe.bazel
     assert written
-    found: dict[str, Dependency] = {
-        name: Dependency(name, "bazel.stubs", module=name, is_stub=True) for name in settings.stubs
+    found: dict[str, ExternalDependency] = {
+        name: ExternalDependency(name, "bazel.stubs", module=name, is_stub=True) for name in settings.stubs
     }
     for section in ("modules", "repositories"):
         for own_name, table in getattr(settings, section).items():
             key = f"bazel.{section}.{own_name}"
             name = (table.repo_name or own_name) if isinstance(table, Module) else own_name
-            earlier = found.get(name) or Dependency(name, key)
+            earlier = found.get(name) or ExternalDependency(name, key)
             has_patches = bool(getattr(written, section).get(own_name, table).patches)
             if not has_patches or any(getattr(table, part) for part in _CONTENT):
                 is_stub = earlier.is_stub and not (table.source or table.path)

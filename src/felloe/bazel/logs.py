@@ -62,7 +62,7 @@ class Activity:
 
 
 @dataclass(frozen=True)
-class Resolution:
+class ResolvedRule:
     """What a rule was asked for, and what it says that it got. A rule of a project's own may say nothing."""
 
     remote: str = ""
@@ -100,7 +100,7 @@ def _actor(context: str) -> str:
     return re.split(r"[:@ ]", context)[-1]
 
 
-def read_resolutions(path: Path) -> dict[str, Resolution]:
+def read_resolutions(path: Path) -> dict[str, ResolvedRule]:
     """By repository, from the Starlark file that --experimental_repository_resolved_file writes."""
     try:
         module = ast.parse(path.read_text("latin-1"))
@@ -112,7 +112,7 @@ def read_resolutions(path: Path) -> dict[str, Resolution]:
             parts = map(_table, ast.walk(entry.get("repositories", ast.List([], ast.Load()))))
             got = next((_texts(part["attributes"]) for part in parts if "attributes" in part), asked)
             commit = got.get("commit", "")
-            resolutions[asked.get("name", "")] = Resolution(
+            resolutions[asked.get("name", "")] = ResolvedRule(
                 remote=asked.get("remote", ""),
                 reference=next(filter(None, map(asked.get, ("commit", "tag", "branch", "sha256"))), ""),
                 commit=commit.lower() if re.fullmatch("[0-9a-fA-F]{40}", commit) else "",

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from felloe.bazel import launcher
-from felloe.bazel.dependencies import Dependency
+from felloe.bazel.dependencies import ExternalDependency
 from felloe.bazel.generated import PYTHON_REPOSITORY
 from felloe.bazel.mode import MODULE_FILE
 from felloe.bazel.module_lock import ModuleLock
@@ -42,7 +42,7 @@ class ModuleGraph:
     def __init__(
         self,
         workspace: Workspace,
-        dependencies: Iterable[Dependency],
+        dependencies: Iterable[ExternalDependency],
         request: RegistryFilesRequest | None,
         options: Sequence[str],
     ) -> None:
@@ -145,7 +145,7 @@ def _is_module(canonical: str) -> bool:
     return len(re.split(r"[~+]", canonical)) <= 2
 
 
-def _module_of(dependency: Dependency) -> str:
+def _module_of(dependency: ExternalDependency) -> str:
     """A repository's name may be some other module's, or begin or end as no module's may."""
     return dependency.module or f"felloe_{dependency.name.lower()}_0"
 

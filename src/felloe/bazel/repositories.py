@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from felloe.bazel.dependencies import Dependency
+from felloe.bazel.dependencies import ExternalDependency
 from felloe.bazel.embedded import embedded_files
 from felloe.bazel.snapshots import mark_as_repository
 from felloe.builders.workspace import Workspace
@@ -36,7 +36,7 @@ def _has_header(repository: Path) -> bool:
     return False
 
 
-def write_repositories(workspace: Workspace, dependencies: Iterable[Dependency], bazel: Path) -> None:
+def write_repositories(workspace: Workspace, dependencies: Iterable[ExternalDependency], bazel: Path) -> None:
     (folder := workspace.folder / "repositories").mkdir()
     for dependency in dependencies:
         if dependency.is_stub:

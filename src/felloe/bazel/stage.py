@@ -12,7 +12,7 @@ from typing import Self
 from felloe.bazel import bazelrc, launcher, rc_files
 from felloe.bazel.analysis import Analysis
 from felloe.bazel.content_pins import snapshots_among
-from felloe.bazel.dependencies import Dependency, dependencies_of
+from felloe.bazel.dependencies import ExternalDependency, dependencies_of
 from felloe.bazel.downloads import RepositoryDownloads
 from felloe.bazel.embedded import own_modules
 from felloe.bazel.external import ExternalRepositories
@@ -73,7 +73,7 @@ class BazelStage(CompileStage):
     target: BuildTarget
     bazel: Bazel
     bazelrc: str
-    dependencies: Mapping[str, Dependency]
+    dependencies: Mapping[str, ExternalDependency]
     # The Bazel that runs is in the key by its pins, and its downloads by the tree's hashes or `content_pins`.
     version: str = field(compare=False)
     # The packager has this in the key.

@@ -35,7 +35,7 @@ from felloe.pipeline.sbom import make_sbom
 from felloe.pipeline.step_files import ArtifactFile
 from felloe.pipeline.steps.build import Built
 from felloe.pipeline.steps.patch import Patched
-from felloe.pipeline.steps.repair import Repaired
+from felloe.pipeline.steps.repair import RepairResult
 from felloe.pipeline.steps.verify import Verified
 from felloe.sources.locations import Source
 from felloe.store.entries import digest
@@ -52,7 +52,7 @@ class Results:
     sources: Mapping[str, Source]
     patched: Patched
     built: Built
-    repaired: Repaired | None
+    repaired: RepairResult | None
     artifact: ArtifactFile
     verified: Verified
 

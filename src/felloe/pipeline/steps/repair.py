@@ -41,7 +41,7 @@ class RepairInputs:
     libraries_of_this_machine: tuple[str, Mapping[str, str]] | None = None
 
 
-class Repaired(msgspec.Struct, frozen=True):
+class RepairResult(msgspec.Struct, frozen=True):
     """The wheel in the step's folder, and its members that were bundled. A note is a message and a fix."""
 
     file: str
@@ -71,10 +71,10 @@ def repair_inputs(resolved: Resolved, built: Stored[Built]) -> RepairInputs:
     )
 
 
-def repair(inputs: RepairInputs, job: Job) -> Done[Stored[Repaired]]:
+def repair(inputs: RepairInputs, job: Job) -> Done[Stored[RepairResult]]:
     settings = inputs.repair_settings
 
-    def make(folder: Path) -> Repaired:
+    def make(folder: Path) -> RepairResult:
         library_paths = [*{path.parent for path in inputs.built_libraries.paths.values()}]
         if Role.TOOLS in inputs.needs.needs:
             tools = inputs.needs.folder(Role.TOOLS, job.fetcher)
@@ -105,7 +105,7 @@ def repair(inputs: RepairInputs, job: Job) -> Done[Stored[Repaired]]:
             notes.append((message, "To serve older systems, take an older build of that library."))
         bundled = [record_of(origin, member) for member, origin in repaired.origins.items()]
         third_party = (*map(record_of, repaired.linked_statically), *bundled)
-        return Repaired(
+        return RepairResult(
             repaired.path.name,
             sha256_of(repaired.path),
             repaired.bundled,
@@ -114,11 +114,11 @@ def repair(inputs: RepairInputs, job: Job) -> Done[Stored[Repaired]]:
             _hashes(repaired.copied_from),
         )
 
-    done = KeyedStep("repair", inputs, Repaired, job).run(make)
+    done = KeyedStep("repair", inputs, RepairResult, job).run(make)
     while not done.ran and (now := _hashes(done.value.result.copied_from)) != done.value.result.copied_from:
         # A library of this machine has changed since then.
         changed = replace(inputs, libraries_of_this_machine=(done.value.identity, now))
-        done = KeyedStep("repair", changed, Repaired, job).run(make)
+        done = KeyedStep("repair", changed, RepairResult, job).run(make)
     for message, fix in done.value.result.notes:
         job.reporter.warn(message, fix)
     return done

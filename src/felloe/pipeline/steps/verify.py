@@ -38,7 +38,7 @@ _EMULATION_FACTOR = 10
 
 
 @dataclass(frozen=True)
-class Tests:
+class TestInputs:
     """The recipe's tests, with every file that they can see."""
 
     settings: Templated[Test]
@@ -56,7 +56,7 @@ class VerifyInputs:
     target: BuildTarget
     level: Level
     expected: Expected | None
-    tests: Tests | None
+    tests: TestInputs | None
     needs: PinnedNeeds
     excluded_libraries: tuple[str, ...]
 
@@ -79,7 +79,7 @@ def verify_inputs(
     fetcher = job.fetcher
     level, is_wheel, tests = level_of(plan.cell.target), spec.product == "wheel", None
     if level != "inspected":
-        tests = Tests(
+        tests = TestInputs(
             settings=Templated(spec.test, plan.placed_tests),
             files=recipe_files(plan.loaded, spec.test.files, "test.files"),
             from_source=tests_in_source(plan, tree) if tree else Files({}),
@@ -183,7 +183,7 @@ def _check(
     return tuple(sorted({finding.id for finding in findings})), tuple(notes)
 
 
-def _test(inputs: VerifyInputs, tests: Tests, job: Job) -> str:
+def _test(inputs: VerifyInputs, tests: TestInputs, job: Job) -> str:
     """Run the tests in a new environment, and return what confined them."""
     needs, folder = inputs.needs, job.work / "tests"
     programs, tools = (needs.optional_folder(role, job.fetcher) for role in (Role.PROGRAMS, Role.TOOLS))
