@@ -70,9 +70,10 @@ def os_names_in(nodes):
 
 def test_only_targets_toolchains_and_binary_formats_know_a_systems_name(nodes):
     owners = ("targets/", "toolchains/", "wheels/formats/")
-    assert [place for place in os_names_in(nodes) if not place.startswith(owners)] == [
-        "frameworks/tensorflow/framework.py: macos"  # Half of a package's name, tensorflow-macos.
-    ]
+    assert {place for place in os_names_in(nodes) if not place.startswith(owners)} == {
+        "frameworks/tensorflow/framework.py: macos",  # Half of a package's name, tensorflow-macos.
+        "system/uname.py: sys.platform",  # Handed to targets unread.
+    }
 
 
 @pytest.mark.parametrize(

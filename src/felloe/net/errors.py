@@ -4,6 +4,8 @@ from collections.abc import Iterable
 
 from felloe.errors import FelloeError, MissingError
 
+CERTIFICATE_FIX = "Add your certificate authority to the system's store, or name its file in SSL_CERT_FILE."
+
 
 class Unreachable(MissingError):
     """One address failed; the message says how."""

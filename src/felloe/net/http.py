@@ -18,7 +18,7 @@ from requests.auth import HTTPBasicAuth
 
 from felloe import __version__
 from felloe.net.addresses import local_path, login_of, parts_of
-from felloe.net.errors import Forbidden, NotFound, Unauthorized, Unreachable
+from felloe.net.errors import CERTIFICATE_FIX, Forbidden, NotFound, Unauthorized, Unreachable
 from felloe.net.indexes import http_timeout
 from felloe.system.redact import keep_proxy_secret, mask_address
 from felloe.system.report import Reporter
@@ -28,7 +28,6 @@ _ATTEMPTS = 4
 _FIRST_PAUSE = 0.25
 _LONGEST_PAUSE = 30
 _TRANSIENT_STATUSES = {408, 425, 429, 500, 502, 503, 504}
-CERTIFICATE_FIX = "Add your certificate authority to the system's store, or name its file in SSL_CERT_FILE."
 _LOGIN_FIX = "Check the user name and password, in the address or in .netrc."
 _PROXY_FIX = "Check the proxy's address and login, in HTTPS_PROXY and its kin, or list the host in NO_PROXY."
 

@@ -6,6 +6,7 @@ import sys
 from typing import Literal
 
 from felloe.errors import MissingError, UsageError, suggest
+from felloe.system.uname import system_and_machine
 from felloe.targets.base import SystemVersion as SystemVersion
 from felloe.targets.base import Target as Target
 from felloe.targets.linux import Linux
@@ -51,10 +52,11 @@ def parse_platform(text: str, default: Target | None = None) -> Target:
 
 
 def host_platform() -> Target:
+    system, machine = system_and_machine()
     try:
-        return parse_platform(f"{sys.platform}-{platform.machine()}")
+        return parse_platform(f"{system}-{machine}")
     except UsageError:
         raise MissingError(
-            f"felloe does not run on {sys.platform} {platform.machine()}.",
+            f"felloe does not run on {system} {machine}.",
             "Use Linux or macOS, on x86_64 or arm64. On Windows, use WSL.",
         ) from None

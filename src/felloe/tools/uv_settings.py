@@ -6,7 +6,7 @@ import re
 
 from felloe.execution.executor import network_variables
 from felloe.execution.sandbox import LOADER_VARIABLES
-from felloe.net.http import CERTIFICATE_FIX
+from felloe.net.errors import CERTIFICATE_FIX
 from felloe.net.indexes import http_timeout
 from felloe.net.pypi import LOGIN_FIX, SETTINGS_FIX, PackageIndex
 
