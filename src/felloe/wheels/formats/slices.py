@@ -80,7 +80,11 @@ class Strings:
         self._budget = 16 * len(table) + _LONGEST
 
     def __getitem__(self, offset: int) -> str:
-        return self.many([offset])[0]
+        end = self._text.find("\0", offset, offset + _LONGEST)
+        if end < 0 or not self._is_ascii or end - offset > self._budget:
+            return self.many([offset])[0]  # It has the errors and the decoding.
+        self._budget -= end - offset
+        return self._text[offset:end]
 
     def many(self, offsets: Sequence[int]) -> list[str]:
         text, end_of = self._text, self._text.index

@@ -6,7 +6,8 @@ from functools import cache
 from pathlib import Path
 
 PYTHON_SYMBOL = re.compile(r"_?Py")
-CXX_RUNTIME = re.compile(
+# The long patterns for symbols are left uncompiled, since `retag` loads them and never uses them.
+CXX_RUNTIME = (
     r"_Z(?:T[VISTCH]|T[hv][\dn_]+|GV|GTt)?(?:Z?N[KVRO]*)?(?:S[tabsiod]|9__gnu_cxx|10__cxxabiv1)"
     r"|_Z(?:n[wa]|d[la])|_ZT[IS]P?K?(?:[a-z]|D[a-z])$|__cxa_|__gxx_personality|__dynamic_cast|__once_proxy"
 )

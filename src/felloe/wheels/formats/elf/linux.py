@@ -32,9 +32,7 @@ _TAG = re.compile(
 _GLIBC_SYMBOLS = Path(__file__).with_name("glibc_symbols.txt")
 _MUSL_SYMBOLS = Path(__file__).with_name("musl_symbols.txt")
 # The unwinder and the compiler's helpers, which Python itself has loaded.
-_COMPILER_RUNTIME = re.compile(
-    r"_Unwind_|__aeabi_|__gcc_personality|__[a-z]+[sdtxh][ifc][234]?$|__tls_get_addr"
-)
+_COMPILER_RUNTIME = r"_Unwind_|__aeabi_|__gcc_personality|__[a-z]+[sdtxh][ifc][234]?$|__tls_get_addr"
 # System libraries that have symbols without a version, which the binary therefore cannot tie to them.
 _SYMBOL_PREFIXES = {
     "libz.so.1": r"(in|de)flate|crc32|adler32|gz|(un)?compress|zlib|zError|get_crc_table",
@@ -111,13 +109,13 @@ class Linux(System):
         return policy_for(target).allows(needed)
 
     def has_symbol(self, target: PlatformTag, symbol: str, libraries: Collection[str]) -> bool:
-        if PYTHON_SYMBOL.match(symbol) or _COMPILER_RUNTIME.match(symbol):
+        if PYTHON_SYMBOL.match(symbol) or re.match(_COMPILER_RUNTIME, symbol):
             return True
         if target.libc != "musl" and symbol in listed_symbols(_GLIBC_SYMBOLS):
             return True
         if target.libc != "glibc" and _is_in_musl(symbol):
             return True
-        if CXX_RUNTIME.match(symbol):
+        if re.match(CXX_RUNTIME, symbol):
             return CXX_LIBRARY in libraries and "St3__1" not in symbol  # That namespace is libc++'s.
         return any(re.match(prefix, symbol) for name, prefix in _SYMBOL_PREFIXES.items() if name in libraries)
 

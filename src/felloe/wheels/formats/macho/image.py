@@ -328,8 +328,9 @@ def _bindings(stream: bytes) -> Iterator[_Import]:
                 return value
         raise MalformedBinary("its bindings are cut short")
 
-    while position < len(stream):
-        opcode, immediate = divmod(stream[position], 16)
+    end = len(stream)
+    while position < end:
+        opcode, immediate = stream[position] >> 4, stream[position] & 0xF
         position += 1
         if opcode in (0x1, 0x3):
             ordinal = immediate if opcode == 0x1 else -1

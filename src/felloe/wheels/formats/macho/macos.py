@@ -23,10 +23,10 @@ _FIRST_REFUSED_IN = {"rpath-duplicate": (15, 4), "zero-fill-offset": (27,), "str
 _BY_SEARCH_PATH = re.compile(r"@rpath/lib(?:c\+\+|swift|z\.|System\.)")
 _LIBSYSTEM_SYMBOLS = Path(__file__).with_name("libsystem_symbols.txt")
 # The parts of libSystem that the list leaves out; and what Python has loaded: CoreFoundation and Objective-C.
-_ALWAYS_LOADED = re.compile(r"_?(os|xpc)_|(bootstrap|launch|sandbox)_|DNSService|_*k?CF[A-Z]|_*objc_|OBJC_")
-_LOADED_BY_FOUNDATION = re.compile(r"_?k?(NS|AE|DA|FS|IO|LS|MD|SC|Sec|UT)[A-Z]")
-_APPLE_STYLE = re.compile(r"_?k?[A-Z][A-Za-z0-9]+")
-_ONLY_IN_GCC = re.compile(r"St7__cxx11|9__gnu_cxx|^__once_proxy")
+_ALWAYS_LOADED = r"_?(os|xpc)_|(bootstrap|launch|sandbox)_|DNSService|_*k?CF[A-Z]|_*objc_|OBJC_"
+_LOADED_BY_FOUNDATION = r"_?k?(NS|AE|DA|FS|IO|LS|MD|SC|Sec|UT)[A-Z]"
+_APPLE_STYLE = r"_?k?[A-Z][A-Za-z0-9]+"
+_ONLY_IN_GCC = r"St7__cxx11|9__gnu_cxx|^__once_proxy"
 
 
 class MacOS(System):
@@ -90,15 +90,15 @@ class MacOS(System):
     def has_symbol(self, target: PlatformTag, symbol: str, libraries: Collection[str]) -> bool:
         if symbol.partition("$")[0] in listed_symbols(_LIBSYSTEM_SYMBOLS):
             return not target.oldest_system or checks.ADDED_IN.get(symbol, ()) <= target.version
-        if PYTHON_SYMBOL.match(symbol) or _ALWAYS_LOADED.match(symbol):
+        if PYTHON_SYMBOL.match(symbol) or re.match(_ALWAYS_LOADED, symbol):
             return True
-        if CXX_RUNTIME.match(symbol):
-            return not _ONLY_IN_GCC.search(symbol) or any("libstdc++" in name for name in libraries)
+        if re.match(CXX_RUNTIME, symbol):
+            return not re.search(_ONLY_IN_GCC, symbol) or any("libstdc++" in name for name in libraries)
         # dyld looks in all that a framework loads in turn, which no wheel tells.
         frameworks = {posixpath.basename(name) for name in libraries if ".framework/" in name}
         if frameworks - {"CoreFoundation", "Foundation"}:
-            return bool(_APPLE_STYLE.fullmatch(symbol))
-        return "Foundation" in frameworks and bool(_LOADED_BY_FOUNDATION.match(symbol))
+            return bool(re.fullmatch(_APPLE_STYLE, symbol))
+        return "Foundation" in frameworks and bool(re.match(_LOADED_BY_FOUNDATION, symbol))
 
     def knows_symbols_of(self, library: str) -> bool:
         return posixpath.basename(library).startswith(("libSystem.", "libc++."))
