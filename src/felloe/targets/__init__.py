@@ -1,8 +1,6 @@
 """The platforms. Code outside this package asks a `Target`, and never compares a system's name."""
 
-import platform
 import re
-import sys
 from typing import Literal
 
 from felloe.errors import MissingError, UsageError, suggest
