@@ -16,7 +16,7 @@ import traceback
 PRELOADED = (
     "git",
     "felloe.cli.program",
-    "felloe.pipeline.session",
+    "felloe.orchestration.actions",
     "felloe.net.pypi",
     "felloe.wheels.check.wheel",
     "felloe.wheels.repair.wheel",

@@ -106,11 +106,13 @@ class Summary:
         installs = self._document.setdefault("installs", [])
         if proof.error:
             self._add_failure(title, {**package_keys("", "", target), "step": "install"}, proof.error)
+        if proof.lacks:
+            self._rows.append([title, "incomplete", "", f"it lacks {listed(proof.lacks)}, so it has no pins"])
         if installed:
             installs.append(asdict(installed))
-            detail = counted(installed.packages, "wheel")
-            detail += f", without {listed(installed.without)}" if installed.without else ""
-            self._rows.append([title, "installed", duration(proof.seconds), detail])
+            self._rows.append(
+                [title, "installed", duration(proof.seconds), counted(installed.packages, "wheel")]
+            )
             self._advice.append(installed.command)
 
     def _add_cell(self, outcome: Outcome, missing: MissingWheel | None) -> None:
@@ -155,7 +157,7 @@ class Summary:
         detail = " ".join([first, *(rest[:1] if first.endswith(":") else ())])
         if missing and failure["causes"]:
             detail = failure["causes"][0]["message"].splitlines()[0]
-        if missing and missing.route.kind != "recipe":
+        if missing and missing.route.kind != "recipe" and start_line(missing.package):
             failure["new"] = start_line(missing.package)
             self._advice.append(f"To start a recipe for {missing.package.project}: {failure['new']}")
         self._document["failures"].append(failure)

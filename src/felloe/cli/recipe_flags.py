@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from felloe.cli.command import Argument, Body, Command, Value, argument_for, arguments_of, flag_for
 from felloe.recipe.lookup import parameters_of_all
+from felloe.targets import VERSION_FLAGS
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,11 @@ class RecipeFlags:
     requirement: Sequence[str] = ()
     package: Sequence[str] = ()
     index: Sequence[str] = ()
+    no_dev: bool = False
+    prefer_binary: bool = False
+    glibc: str = ""
+    macos: str = ""
+    wheelhouse: bool = False
     parameters: Mapping[str, str] = field(default_factory=dict)
     set: Sequence[str] = ()
     release: str = ""
@@ -41,12 +47,23 @@ class RecipeFlags:
 _HELP: dict[str, str | Value] = {
     "requirement": Value(
         "FILE",
-        "A requirements.txt, pyproject.toml, uv.lock, poetry.lock or pylock.toml. Add extras and groups as "
-        "FILE[a,b]. Repeatable.",
+        "A requirements.txt, pyproject.toml, uv.lock, poetry.lock, pylock.toml, Pipfile.lock or pdm.lock. "
+        "Add extras and groups as FILE[a,b]. Repeatable.",
         "-r",
     ),
     "package": Value("REQUIREMENT", "One requirement, such as 'psycopg2>=2.9'. Repeatable."),
     "index": Value("URL", "A further index whose wheels count, or a folder of wheels. Repeatable."),
+    "no_dev": "Leave out a project's development groups.",
+    "prefer_binary": "Take an older release that has a wheel over a newer one that has none.",
+    **{
+        flag: Value(
+            "VERSION",
+            f"The oldest {system.versioned_by} on which the set must install. "
+            f"Default: this machine's, or for another {'.'.join(map(str, system.current_version))}.",
+        )
+        for flag, system in VERSION_FLAGS.items()
+    },
+    "wheelhouse": "Also copy the set's other wheels into --out, so that it installs with --no-index.",
     "set": Value("NAME=VALUE", "A parameter of the recipe. Repeatable."),
     "release": Value(
         "VERSIONS", "Upstream's releases. Default: what the parameters select, else the newest."
@@ -55,7 +72,9 @@ _HELP: dict[str, str | Value] = {
         "VERSIONS", "Such as 3.9,3.10. Default: the active Python if it fits, else the newest that does."
     ),
     "platform": Value(
-        "PLATFORMS", "Of linux-x86_64, linux-aarch64, macos-arm64, macos-x86_64. Default: this machine."
+        "PLATFORMS",
+        "Of linux-x86_64, linux-aarch64, macos-arm64, macos-x86_64 and, with -r, musllinux-x86_64, "
+        "musllinux-aarch64, windows-x86_64. Default: this machine.",
     ),
     "source": Value("DIR", "A local checkout to use in place of the pinned source. It is never changed."),
     "bazel": Value("VERSION", "A Bazel version that the recipe accepts, or the path of a binary."),
@@ -87,10 +106,10 @@ TOOL_FLAGS = (
     "refresh",
     "no_sandbox",
 )
-SET_FLAGS = ("requirement", "package", "index")
+SET_FLAGS = ("requirement", "package", "index", "no_dev", "prefer_binary", *VERSION_FLAGS)
 BUILD_FLAGS = (*TOOL_FLAGS, "jobs", "remote_cache", "remote_executor", "remote_header")
 # Recipes had parameters of these names before felloe had the flags, and so keep them.
-_YIELDING = (*SET_FLAGS, "build_number", "bazel_flag")
+_YIELDING = (*SET_FLAGS, "wheelhouse", "build_number", "bazel_flag")
 
 
 class RecipeCommand(Command):

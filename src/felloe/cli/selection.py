@@ -6,7 +6,7 @@ from pathlib import Path
 
 from felloe.builders.base import BuilderOptions
 from felloe.builders.remote import Remote
-from felloe.cli.recipe_flags import RecipeFlags
+from felloe.cli.recipe_flags import SET_FLAGS, RecipeFlags
 from felloe.cli.wheel_files import checked_build_number
 from felloe.errors import UsageError, suggest
 from felloe.orchestration.request import BuildRequest, Pinning, SetRequest
@@ -14,6 +14,7 @@ from felloe.pipeline.job import STEPS, Options
 from felloe.recipe.matrix import Request
 from felloe.system.home import expand_home
 from felloe.system.report import Reporter
+from felloe.targets import VERSION_FLAGS
 from felloe.tools.fetcher import Fetcher
 
 
@@ -44,9 +45,17 @@ def _pinning(flags: RecipeFlags) -> Pinning:
 
 def _set_request(flags: RecipeFlags) -> SetRequest | None:
     if flags.requirement or flags.package:
-        return SetRequest(flags.requirement, flags.package, flags.index)
-    if flags.index:
-        raise UsageError("--index goes with -r or --package.", "Add one, or leave out --index.")
+        oldest = {name: getattr(flags, name) for name in VERSION_FLAGS if getattr(flags, name)}
+        choices = {
+            "no_dev": flags.no_dev,
+            "prefer_binary": flags.prefer_binary,
+            "wheelhouse": flags.wheelhouse,
+        }
+        return SetRequest(flags.requirement, flags.package, flags.index, oldest=oldest, **choices)
+    for name in (*SET_FLAGS, "wheelhouse"):
+        if getattr(flags, name):
+            flag = f"--{name.replace('_', '-')}"
+            raise UsageError(f"{flag} goes with -r or --package.", f"Add one, or leave out {flag}.")
     return None
 
 

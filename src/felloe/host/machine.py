@@ -1,8 +1,10 @@
 """What this machine is."""
 
 import os
+import re
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -19,13 +21,15 @@ class Host:
     # The active environment: its Python (`3.11`) and its distributions' versions, by normalised name.
     python: str = ""
     installed: Mapping[str, str] = field(default_factory=dict)
+    # The last part of that Python's version, if the environment records it.
+    micro: int | None = None
     # False where the user has said that packages' code may run unconfined.
     sandboxed: bool = True
 
 
 def detect_host() -> Host:
     python, installed = _active_environment()
-    return Host(host_platform(), _cores(), _memory_mb(), python, installed)
+    return Host(host_platform(), _cores(), _memory_mb(), python, installed, _active_micro(python))
 
 
 def _container_limit(*names: str) -> list[int]:
@@ -48,8 +52,23 @@ def _memory_mb() -> int:
     return min([physical, *_container_limit("memory.max", "memory/memory.limit_in_bytes")]) >> 20
 
 
+def _active_prefix() -> Path:
+    return Path(os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX") or sys.prefix)
+
+
+def _active_micro(python: str) -> int | None:
+    prefix, number = _active_prefix(), re.escape(python.removesuffix("t"))
+    if prefix == Path(sys.prefix):
+        return sys.version_info.micro
+    text = " ".join(f"version={path.name[7:]}" for path in prefix.glob("conda-meta/python-3.*.json"))
+    with suppress(OSError, ValueError):
+        text += (prefix / "pyvenv.cfg").read_text()
+    found = re.search(rf"version(?:_info)?\s*=\s*{number}\.(\d+)", text)
+    return int(found[1]) if found else None
+
+
 def _active_environment() -> tuple[str, dict[str, str]]:
-    prefix = Path(os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX") or sys.prefix)
+    prefix = _active_prefix()
     sites = sorted({site.resolve() for site in prefix.glob("lib/python3.*/site-packages")})
     if not sites:
         return f"{sys.version_info.major}.{sys.version_info.minor}", {}

@@ -76,7 +76,7 @@ def export(
     archive = scratch / "tree.tar"
     with tarfile.open(archive, "w") as tar:
         for name, _ in sorted(walk_files(tree, frozenset({".git"}))):
-            tar.add(tree / name, f"tree/{name}", filter=_anonymous)
+            tar.add(tree / name, f"tree/{name}", filter=anonymous)
     return found, archive
 
 
@@ -109,7 +109,7 @@ def _variables_for_reaching(git: Git, tree: Path, file: Path) -> dict[str, str]:
     return {**only_settings(settings), **_ENVIRONMENT, "GIT_CONFIG_GLOBAL": str(file)}
 
 
-def _anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo:
+def anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo:
     member.uid = member.gid = member.mtime = 0
     member.uname = member.gname = ""
     member.mode = 0o755 if member.mode & 0o100 else 0o644

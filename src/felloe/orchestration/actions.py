@@ -1,25 +1,22 @@
 """The work of `build`, `fetch`, `lock` and `verify`. Each takes a request and returns a report."""
 
-import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from felloe.errors import FelloeError
 from felloe.orchestration.planning import Planned, Workload
-from felloe.orchestration.report import CellReport, Listener, Report, SetReport, UnplannedWheel
+from felloe.orchestration.report import CellReport, Listener, Report, UnplannedWheel
 from felloe.orchestration.request import BuildRequest
+from felloe.orchestration.sets import build_with_whole_sets, finish_set, warn_of_spoiled_sets
 from felloe.pipeline.existing_wheel import request_for, verify_existing
 from felloe.pipeline.graph import Node
 from felloe.pipeline.locking import pin_cell
 from felloe.pipeline.offline import gather, load_bundle, write_bundle
 from felloe.pipeline.session import Outcome, Session
-from felloe.resolve.cells import PlannedSet
-from felloe.resolve.installing import gather_set, install_set, python_need
+from felloe.resolve.proof import gather_set, published_wheels, python_need
 from felloe.system.report import Reporter
 from felloe.targets import Target
-from felloe.tools.fetcher import Fetcher
 
 
 def _ignore(event: object) -> None:
@@ -34,12 +31,18 @@ def build(request: BuildRequest, reporter: Reporter, listener: Listener = _ignor
         if request.bundle:
             load_bundle(request.bundle, fetcher)
         planned = workload.with_sets(planned, fetcher)
-        running = Session(request.options, workload.host, fetcher).build(planned.graph)
+        if request.options.until == "publish":
+            for (
+                planned_set
+            ) in planned.sets:  # A wheel that has gone or changed must not show after the builds.
+                published_wheels(planned_set.resolution, unless_cached=True)
+        running = build_with_whole_sets(Session(request.options, workload.host, fetcher), planned)
         outcomes = _run_cells(planned, running, report, listener)
         if request.options.until == "publish":
             for planned_set in planned.sets:
-                report.sets.append(_prove_set(planned_set, outcomes, workload, fetcher))
+                report.sets.append(finish_set(planned_set, outcomes, request))
                 listener(report.sets[-1])
+            warn_of_spoiled_sets(report, request, reporter)
     return report
 
 
@@ -50,7 +53,7 @@ def fetch(request: BuildRequest, reporter: Reporter, listener: Listener = _ignor
     with workload.fetcher(reporter) as fetcher:
         planned = workload.with_sets(planned, fetcher)
         work = partial(gather, for_bundle=bool(request.bundle))
-        works = dict.fromkeys(planned.graph, work)
+        works = dict.fromkeys(_tested(planned), work)
         # A build system cannot say what it needs until the products that it is run with are there.
         session = Session(request.options, workload.host, fetcher)
         _run_cells(
@@ -60,7 +63,7 @@ def fetch(request: BuildRequest, reporter: Reporter, listener: Listener = _ignor
             listener,
         )
         for planned_set in planned.sets:
-            gather_set(planned_set.resolution, workload.host, fetcher)
+            gather_set(planned_set.resolution)
         if request.bundle and not report.errors:
             write_bundle(request.bundle, fetcher)
             report.bundle = request.bundle
@@ -81,7 +84,7 @@ def lock(
         for workload, planned_recipes in zip(workloads, recipes, strict=True):
             planned = workload.with_sets(planned_recipes, fetcher)
             session = Session(request.options, workload.host, fetcher)
-            works = dict.fromkeys(planned.graph, pin_cell)
+            works = dict.fromkeys(_tested(planned), pin_cell)
             _run_cells(
                 planned,
                 session.run(planned.graph, works, builds=(), for_requirements=pin_cell),
@@ -89,7 +92,7 @@ def lock(
                 listener,
             )
             for planned_set in planned.sets:
-                python_need(planned_set.resolution, workload.host).pin(fetcher, {})
+                python_need(planned_set.resolution).pin(fetcher, {})
         report.pins = sum(len(group.files) for group in fetcher.pins.used.values())
     return report
 
@@ -130,22 +133,13 @@ def _run_cells(
     asked_by = {node: missing for planned_set in planned.sets for missing, node in planned_set.nodes.items()}
     ended: dict[Node, CellReport] = {}
     for outcome in running:
+        if outcome.node.is_untested:  # Its twin reports for it.
+            continue
         ended[outcome.node] = CellReport(outcome, asked_by.get(outcome.node))
         listener(ended[outcome.node])
     report.cells += [ended[node] for node in planned.graph if node in ended]
     return {node: cell.outcome for node, cell in ended.items()}
 
 
-def _prove_set(
-    planned: PlannedSet, outcomes: dict[Node, Outcome], workload: Workload, fetcher: Fetcher
-) -> SetReport:
-    target, start = planned.resolution.target, time.monotonic()
-    artifacts = {missing: outcomes[node].artifact for missing, node in planned.nodes.items()}
-    built = {missing: artifact for missing, artifact in artifacts.items() if artifact}
-    try:
-        installed = install_set(
-            planned.resolution, built, workload.request.options.out, workload.host, fetcher
-        )
-    except FelloeError as error:
-        return SetReport(target, time.monotonic() - start, error=error)
-    return SetReport(target, time.monotonic() - start, installed)
+def _tested(planned: Planned) -> list[Node]:
+    return [node for node in planned.graph if not node.is_untested]

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 
 from felloe.errors import UsageError, suggest
 from felloe.host.machine import detect_host
-from felloe.net.addresses import without_login
-from felloe.net.indexes import NO_OPTIONS
+from felloe.net.indexes import NO_OPTIONS, IndexOptions
+from felloe.net.variables import expand_variables
 from felloe.orchestration.request import BuildRequest, SetRequest
 from felloe.pipeline.graph import Graph
 from felloe.pipeline.plan import Plan, make_plan
@@ -17,13 +17,14 @@ from felloe.publishing.places import indexes_and_folders
 from felloe.recipe.cell import Cell
 from felloe.recipe.loader import LoadedRecipe, load_recipe
 from felloe.recipe.lookup import parameters_of_all
-from felloe.recipe.matrix import Request, expand, named_platforms, named_pythons
+from felloe.recipe.matrix import Request, expand
 from felloe.recipe.model import Recipe
-from felloe.resolve.cells import PlannedSet, plan_set
-from felloe.resolve.reading import read_wanted
+from felloe.resolve.cells import PlannedSet, SetPlanner
+from felloe.resolve.formats.reading import read_requirements
 from felloe.resolve.requirements import RequirementSet
-from felloe.resolve.resolution import Resolution, resolve, target_for
+from felloe.resolve.resolution import Resolution, resolve
 from felloe.resolve.routes import Routes
+from felloe.resolve.targets import targets_for
 from felloe.system.report import Reporter
 from felloe.targets import Target
 from felloe.tools.fetcher import Fetcher
@@ -65,7 +66,9 @@ class Workload:
         self.request, self.host = request, detect_host()
         self.host = replace(self.host, platform=host or self.host.platform, sandboxed=request.sandboxed)
         self._is_this_machine = host is None
-        self.requirements = _read(request.requirements) if request.requirements else None
+        self.requirements = (
+            _read(request.requirements, offline=request.pinning.offline) if request.requirements else None
+        )
         recipes = {name: _load(name) for name in request.recipes}
         if len(recipes) == 1 and not self.requirements:
             self.selections = [Selection(name, loaded, request.cells) for name, loaded in recipes.items()]
@@ -113,25 +116,18 @@ class Workload:
         """Resolve for each Python and platform. This machine's come first, as their wheels can be tested."""
         if not self.requirements:
             return []
-        cells = self.request.cells
-        if cells.python == "all":
-            raise UsageError("With -r, --python cannot be 'all'.", "Name the Pythons, as in 3.13,3.14.")
-        platforms = named_platforms(cells.platform, self.host.platform)
-        targets = [
-            target_for(python, platform, exact=self._is_this_machine)
-            for platform in sorted(platforms, key=lambda platform: platform != self.host.platform)
-            for python in named_pythons(cells.python or self.host.python)
-        ]
-        routes = Routes(self.host, cells.parameters)
-        return [resolve(self.requirements, target, routes, fetcher, pinned=pinned) for target in targets]
+        cells, requirements, host = self.request.cells, self.requirements, self.host
+        oldest = self.request.requirements.oldest if self.request.requirements else {}
+        targets = targets_for(
+            requirements, cells.python, cells.platform, oldest, host, is_here=self._is_this_machine
+        )
+        routes = Routes(host, cells.parameters)
+        return [resolve(requirements, target, routes, host, fetcher, pinned=pinned) for target in targets]
 
     def with_sets(self, planned: Planned, fetcher: Fetcher, native: str = "never") -> Planned:
         """Add a cell for each wheel that the requirements lack."""
-        sets = [
-            plan_set(resolution, planned.graph, self.request.options.builder, fetcher, native=native)
-            for resolution in self.resolutions(fetcher, pinned=True)
-        ]
-        return replace(planned, sets=sets)
+        planner = SetPlanner(planned.graph, self.request.options.builder, native=native)
+        return replace(planned, sets=[*map(planner.add, self.resolutions(fetcher, pinned=True))])
 
 
 def _load(recipe: str) -> LoadedRecipe:
@@ -143,10 +139,12 @@ def _load(recipe: str) -> LoadedRecipe:
         raise
 
 
-def _read(request: SetRequest) -> RequirementSet:
-    requirements = read_wanted(request.files, request.packages)
-    indexes, folders = indexes_and_folders(request.indexes)
-    requirements.add_indexes(*indexes)
-    requirements.add_links(*folders)
-    requirements.own_places = tuple(f"{without_login(url).removesuffix('/simple')}/" for url in indexes)
+def _read(request: SetRequest, *, offline: bool) -> RequirementSet:
+    requirements = read_requirements(request.files, request.packages, no_dev=request.no_dev, offline=offline)
+    requirements.prefer_binary |= request.prefer_binary
+    for place in request.indexes:
+        # As typed, so that a variable in it is not written out.
+        addresses = indexes_and_folders([expand_variables(place)])[0]
+        typed = [place.rstrip("/") + ending for ending in ("", "/simple")[: len(addresses)]]
+        requirements.add_indexes(IndexOptions(added=tuple(typed if "${" in place else addresses)))
     return requirements

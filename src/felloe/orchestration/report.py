@@ -1,14 +1,14 @@
 """How a request ended."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from felloe.errors import FelloeError
 from felloe.orchestration.planning import SkippedCell
 from felloe.pipeline.session import Outcome
-from felloe.resolve.installing import Installed
 from felloe.resolve.resolution import MissingWheel
+from felloe.resolve.wheelhouse import Installed
 from felloe.tools.pythons import PythonTarget
 
 
@@ -31,12 +31,13 @@ class CellReport:
 
 @dataclass(frozen=True)
 class SetReport:
-    """How the proof of a whole set ended."""
+    """How the proof of a whole set ended. It was not tried if the set `lacks` wheels that failed."""
 
     target: PythonTarget
     seconds: float
     installed: Installed | None = None
     error: FelloeError | None = None
+    lacks: Sequence[str] = ()
 
 
 Event = SkippedCell | UnplannedWheel | CellReport | SetReport

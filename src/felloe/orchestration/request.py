@@ -44,6 +44,12 @@ class SetRequest:
     files: Sequence[str] = ()
     packages: Sequence[str] = ()
     indexes: Sequence[str] = ()
+    no_dev: bool = False
+    prefer_binary: bool = False
+    # The oldest systems on which it must install, by their flags.
+    oldest: dict[str, str] = field(default_factory=dict)
+    # Whether the output folder is to hold every wheel of it.
+    wheelhouse: bool = False
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from felloe.recipe.lookup import find_recipe
 from felloe.recipe.matrix import Request, expand
 from felloe.recipe.model import Dependency, Purpose
 from felloe.store.entries import digest
+from felloe.tools.needs import Product
 
 
 @dataclass(eq=False)
@@ -25,6 +26,10 @@ class Node:
     edges: dict["Node", set[Purpose]] = field(default_factory=dict)
     # The cells that it has turned out to need as it ran.
     prerequisites: list["Node"] = field(default_factory=list)
+    # Wheels that its set of requirements gives it, in the place of those that the indexes have.
+    supplied: list[Product] = field(default_factory=list)
+    # Whether its wheel is only built, to break a circle of tests. Another cell proves and publishes it.
+    is_untested: bool = False
 
     @property
     def project(self) -> str:
@@ -46,6 +51,11 @@ class Node:
                     pending.append(other)
         return found
 
+    def untested(self) -> "Node":
+        """Return a cell that builds the same wheel, and waits for nothing that only its tests need."""
+        edges = {other: {*uses} for other, uses in self.edges.items() if uses != {"test"}}
+        return Node(self.plan, is_asked=False, edges=edges, is_untested=True)
+
     def supplies(self) -> dict["Node", set[Purpose]]:
         """Its edges, and the wheels that those wheels need in order to run."""
         found = {other: set(purposes) for other, purposes in self.edges.items()}
@@ -61,6 +71,7 @@ class Graph:
     def __init__(self, host: Host, plans: Sequence[Plan] = ()) -> None:
         self.host = host
         self._nodes: dict[str, Node] = {}
+        self._untested: dict[Node, Node] = {}
         self._asked = {_identity(plan.loaded, plan.cell): plan for plan in plans}
         for plan in plans:
             self.add(plan)
@@ -99,9 +110,15 @@ class Graph:
         return self._nodes[identity]
 
     def connect(self, node: Node, other: Node, purpose: Purpose) -> None:
-        """Add an edge that no recipe states, unless it would close a circle: packages may need each other."""
-        if node is not other and node not in other.below():
+        """Add an edge that no recipe states. Packages may need each other to run, but not to be built."""
+        if node is other:
+            return
+        if node not in other.below():
             node.edges.setdefault(other, set()).add(purpose)
+        elif purpose == "test":
+            twin = self._untested.setdefault(other, other.untested())
+            if node not in twin.below():
+                node.edges.setdefault(twin, set()).add(purpose)
 
     def _plan_of(self, dependency: Dependency, purpose: Purpose, plan: Plan) -> Plan:
         cell = plan.cell
@@ -128,4 +145,6 @@ class Graph:
 
 
 def _identity(loaded: LoadedRecipe, cell: Cell) -> str:
-    return digest([str(loaded.path), cell.release.version, dict(cell.parameters), cell.target])
+    return digest(
+        [str(loaded.path), cell.release.version, dict(cell.parameters), cell.target, cell.for_platform_alone]
+    )

@@ -30,7 +30,7 @@ def needs_of(plan: Plan) -> list[Need]:
     python = pythons.python_spec(cell.python)
     for_host = pythons.native_target(cell.python, cell.host)
     for_target = pythons.foreign_target(cell.python, cell.platform) if cell.cross else for_host
-    may_emulate = cell.cross and bool(cell.platform.emulators)
+    may_emulate = cell.cross_compiles and bool(cell.platform.emulators)
     testing: tuple[Use, ...] = ("test",) if level != "inspected" else ("spare",) if may_emulate else ()
     needs: list[Need] = []
     if spec.framework and plan.framework:
@@ -46,7 +46,7 @@ def needs_of(plan: Plan) -> list[Need]:
     needs.append(
         CondaPackages(name=Role.PYTHON, uses=("build", *testing), specs=(python,), platform=cell.host)
     )
-    if cell.cross:
+    if cell.cross_compiles:
         needs.append(
             CondaPackages(name=Role.PYTHON_HEADERS, specs=(python,), platform=cell.platform, only="python")
         )

@@ -114,7 +114,7 @@ def _with_supplied_compiler(plan: Plan, host: Host) -> Iterator[Check]:
             Finding("no-glibc", "error", "", message, "Build in a Debian, Ubuntu or Fedora container.")
         )
     yield _compiler(plan, findings)
-    if plan.cell.cross and platform.emulators:
+    if plan.cell.cross_compiles and platform.emulators:
         message = f"conda-forge's qemu needs glibc 2.28, so the {platform} wheel can only be inspected."
         absent = Finding("no-emulator", "warning", "", message, platform.emulator_fix)
         supplied = "conda-forge's qemu" if can_supply_emulator(plan.cell.target) else ""

@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec import structs
 
 from felloe.drafting.draft import draft_sdist
+from felloe.drafting.purity import is_pure_archive
 from felloe.errors import FelloeError
 from felloe.host.machine import Host
 from felloe.pipeline.graph import Graph, Node
@@ -70,7 +71,9 @@ class Prerequisites:
             else self._host
         )
         request = Request(python=wanted.python, platform=str(wanted.platform))
-        return self._plan(replace(loaded, recipe=recipe), request, host)
+        plan = self._plan(replace(loaded, recipe=recipe), request, host)
+        is_pure = is_pure_archive(self._fetcher.package_file(wanted.sdist), "", self._fetcher)
+        return make_plan(plan.loaded, replace(plan.cell, pure=True)) if is_pure else plan
 
     @staticmethod
     def _plan(loaded: LoadedRecipe, request: Request, host: Host) -> Plan:

@@ -15,4 +15,6 @@ FAILED = "failed"
 def level_of(target: BuildTarget) -> Level:
     if not target.cross:
         return "tested"
+    if target.pure:
+        return "inspected"
     return "emulated" if can_supply_emulator(target) or machines_emulator(target) else "inspected"

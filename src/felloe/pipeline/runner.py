@@ -11,9 +11,9 @@ from typing import Literal, TypeVar
 from felloe.errors import FelloeError
 from felloe.execution.logs import Heading
 from felloe.host.machine import Host
-from felloe.pipeline.build_number import numbered
 from felloe.pipeline.job import STEPS, Job, Options
 from felloe.pipeline.keys import Done, has_run_before
+from felloe.pipeline.naming import published_for_another_python, requires_the_same, retagged
 from felloe.pipeline.needs import Resolved, resolve
 from felloe.pipeline.plan import Plan
 from felloe.pipeline.preflight import default_jobs, require_machine, trials_of
@@ -29,6 +29,7 @@ from felloe.store.requests import ProgramRequest
 from felloe.system.files import remove
 from felloe.tools.fetcher import Fetcher
 from felloe.tools.needs import Product, Role, Use
+from felloe.tools.pythons import interpreter_tag
 from felloe.tools.unbuilt import Unbuilt
 
 Value = TypeVar("Value")
@@ -62,6 +63,7 @@ class Claim:
 
     title: str
     build: str
+    python: str
     file: ArtifactFile
 
 
@@ -179,15 +181,15 @@ class CellRunner:
             ).value
             artifact = ArtifactFile(repaired.folder / repaired.result.file, repaired.result.sha256)
             repair_result = repaired.result
+            if self.plan.cell.for_platform_alone:
+                artifact = retagged(artifact, job, platform_tag=self.plan.cell.platform.pure_tag)
             if self.options.build_number:
-                artifact = numbered(artifact, self.options.build_number, job)
+                artifact = retagged(artifact, job, build=self.options.build_number)
         if "verify" not in wanted:
             self.product = artifact if until else None
             return None
+        artifact = self._beside_earlier(artifact)
         published = self.options.out / publish.published_name(self.plan, artifact)
-        if (earlier := self._claimed.get(published.name)) and earlier.build == self._build:
-            # A pure or abi3 wheel serves several cells, and each proves the same bytes.
-            artifact = earlier.file
         verified = self.verify(lambda: resolved, artifact, published, from_checkout=bool(self.options.source))
         self.product = artifact
         if self.plan.spec.product == "program":
@@ -221,6 +223,25 @@ class CellRunner:
 
         return self.step("verify", work).value
 
+    def _beside_earlier(self, artifact: ArtifactFile) -> ArtifactFile:
+        """Return the file to prove, where another cell has published one of this name.
+
+        A pure or abi3 wheel serves several cells, and each proves the same bytes. One that requires other
+        things here gets a name of its own, so that neither takes the other's place.
+        """
+        cell, published = self.plan.cell, self.options.out / publish.published_name(self.plan, artifact)
+        claim = self._claimed.get(published.name)
+        earlier = claim.file if claim and claim.build == self._build else None
+        if cell.pure and not claim:
+            earlier = published_for_another_python(published, self.plan, self.sources)
+        if not earlier or earlier.sha256 == artifact.sha256:
+            return artifact
+        if not published.name.endswith("-none-any.whl") or requires_the_same(earlier.path, artifact.path):
+            return earlier
+        if claim and claim.python == cell.python:
+            return retagged(artifact, self.job, platform_tag=cell.platform.pure_tag)
+        return retagged(artifact, self.job, python_tag=interpreter_tag(cell.python))
+
     def _provision(self, is_checked: bool) -> tuple[Resolved, BuildInputs, Prepared | None]:
         resolved = self.resolve("build", "test")
         verify.tests_in_source(resolved.plan, self.tree.folder)  # Refuses a wrong pattern early.
@@ -238,7 +259,7 @@ class CellRunner:
         return resolved, replace(inputs, unhashed_downloads=gathered.content_pins), (ready, gathered)
 
     def _publish(self, results: publish.Results, published: Path) -> Done[Path]:
-        own = Claim(self.plan.title, self._build, results.artifact)
+        own = Claim(self.plan.title, self._build, self.plan.cell.python, results.artifact)
         if not (earlier := self._claimed.get(published.name)):
             done = publish.publish(results, self.options.out, self.job)
             self._claimed[published.name] = own

@@ -1,7 +1,7 @@
 """One command's work on a graph of cells."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -87,17 +87,19 @@ class Session:
     # By the name of each file that this command has published.
     claimed: dict[str, Claim] = field(default_factory=dict)
 
-    def build(self, graph: Graph) -> Iterator[Outcome]:
+    def build(self, graph: Iterable[Node]) -> Iterator[Outcome]:
         """Build the cells, independent ones side by side. Only a program that is asked for is published."""
         needs_products = STEPS.index(self.options.until) >= STEPS.index("provision")
         works: dict[Node, Work] = {
-            node: CellRunner.build for node in graph if node.is_asked or not node.is_program
+            node: CellRunner.build
+            for node in graph
+            if node.is_asked or not (node.is_program or node.is_untested)
         }
         return self.run(graph, works, builds=_EVERY_PURPOSE if needs_products else (), side_by_side=True)
 
     def run(
         self,
-        graph: Graph,
+        graph: Iterable[Node],
         works: Mapping[Node, Work],
         *,
         builds: Collection[Purpose],
@@ -113,7 +115,8 @@ class Session:
         nodes = [node for node in graph if node in works or node in to_build]
         for node in nodes:
             needs_of(node.plan)  # A tool that cannot be had is refused before any cell starts.
-        run = _Run(self, nodes, dict(works), dict.fromkeys(to_build, "verify"), for_requirements)
+        until = {node: "repair" if node.is_untested else "verify" for node in to_build}
+        run = _Run(self, nodes, dict(works), until, for_requirements)
         return run.outcomes(side_by_side=side_by_side)
 
     def supplied(self, work: Callable[[], Value]) -> Value:
@@ -308,10 +311,15 @@ def _run_in_worker(
 
 
 def _products(node: Node, ended: Mapping[Node, CellResult], fetcher: Fetcher) -> list[Product]:
-    return [
-        product_of(other.plan, purposes, ended.get(other, CellResult()).product, fetcher)
+    # A wheel may come twice, as a cell and as its untested twin.
+    built = {
+        (other.project, other.plan.cell.platform, *sorted(purposes)): product_of(
+            other.plan, purposes, ended.get(other, CellResult()).product, fetcher
+        )
         for other, purposes in node.supplies().items()
-    ]
+        if other.plan is not node.plan
+    }
+    return [*built.values(), *node.supplied]
 
 
 def _failure_of(prerequisite: Node, error: FelloeError, log: Path | None) -> FelloeError:

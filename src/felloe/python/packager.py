@@ -27,6 +27,7 @@ from felloe.store.entries import digest
 from felloe.store.pins import Pins
 from felloe.system.files import copy_file, remove
 from felloe.system.report import listed
+from felloe.targets import Target
 from felloe.toolchains.base import Toolchain
 from felloe.toolchains.choice import target_toolchain
 from felloe.tools.needs import Need, Pinned, Role
@@ -56,6 +57,8 @@ class Packager:
     compilation: Compilation | None = None
     # After a compile stage: that one's toolchain, for what little a cross build's setup.py compiles.
     cross_toolchain: Toolchain | None = None
+    # The platform that a pure project's scripts are told they run on, if not this one.
+    seen_as: Target | None = None
     # Whether a wheel without native code is a failure: always, never, or (None) once a compile was tried.
     native: bool | None = False
     # None where build.requires is all that is installed. The pins that it gives are in the key.
@@ -78,10 +81,16 @@ class Packager:
     @classmethod
     def alone(cls, spec: Recipe, cell: Cell) -> Self:
         """Return a packager whose backend does the compiling."""
+        if cell.pure:
+            # It is built as for this machine, so that one build serves every platform.
+            seen_as = cell.platform if cell.for_platform_alone else None
+            cell = replace(cell, platform=cell.host)
         packager = cls.after_stage(spec, cell, None)
         packager._require_buildable(spec.build.requires)
         wants_systems, compilation, further = spec.compiler.native == "system", None, None
-        if "CC" not in spec.build.env and (cell.cross or not wants_systems):
+        if cell.pure:
+            packager = replace(packager, seen_as=seen_as)
+        elif "CC" not in spec.build.env and (cell.cross or not wants_systems):
             compilation = Compilation(
                 target_toolchain(cell.target, spec.compiler),
                 cell.target,
@@ -119,6 +128,8 @@ class Packager:
             env |= self.compilation.variables(workspace)
         elif self.cross_toolchain:
             env |= workspace.drivers.variables()
+        elif target.pure:
+            env |= dict.fromkeys(("CC", "CXX"), "false")
         env |= {name: os.environ[name] for name in target.host.compiler_variables if name in os.environ}
         return {**env, **self.build.env}
 
@@ -129,8 +140,8 @@ class Packager:
         if self.cross_toolchain:
             self.cross_toolchain.write(workspace.drivers.root, workspace.needs, workspace.fetcher)
             workspace.drivers.write(self.cross_toolchain, workspace.base_python)
-        if self.target.cross:
-            configure_python(workspace)
+        if self.target.cross or self.seen_as:
+            configure_python(workspace, seen_as=self.seen_as)
 
     def content_pins(self, pins: Pins) -> Pinned:
         return self.further.recall(pins) if self.further else ()

@@ -8,6 +8,9 @@ from felloe.targets import Target
 from felloe.tools import pythons
 from felloe.tools.scripts import script_text
 
+# The file that appears in a workspace once the project has asked which system it is on.
+ASKED = "tmp/asked-for-platform"
+
 
 def configure_python(
     workspace: Workspace,
@@ -22,7 +25,11 @@ def configure_python(
         include=str(workspace.python_include),
         variables=dict(variables),
         sys_platform=seen_as.sys_platform if seen_as else "",
-        answers=seen_as.python_answers(deployment_target) if seen_as else {},
+        os_name=seen_as.os_name if seen_as else "",
+        answers=seen_as.python_answers(deployment_target or seen_as.deployment_target("14.0"))
+        if seen_as
+        else {},
+        asked=str(workspace.folder / ASKED),
         project=[str(workspace.tree), str(workspace.folder / "stage")],
     )
     (site / "_felloe_target.py").write_text(text)

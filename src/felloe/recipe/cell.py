@@ -16,6 +16,8 @@ class BuildTarget:
     python: str
     platform: Target
     host: Target
+    # Whether it is known to have no native code, and so gets no compiler and no emulator.
+    pure: bool = False
 
     @property
     def cross(self) -> bool:
@@ -31,10 +33,17 @@ class Cell:
     python: str
     platform: Target
     host: Target
+    pure: bool = False
+    # Whether a pure wheel has requirements of its own on this platform, and so is built for it alone.
+    for_platform_alone: bool = False
 
     @property
     def target(self) -> BuildTarget:
-        return BuildTarget(self.python, self.platform, self.host)
+        return BuildTarget(self.python, self.platform, self.host, self.pure)
+
+    @property
+    def cross_compiles(self) -> bool:
+        return self.cross and not self.pure
 
     @property
     def cross(self) -> bool:

@@ -1,155 +1,178 @@
-"""What a release requires, where it has no wheel for the target to say so."""
+"""What a package requires, where no resolver can read it. Its own code runs only here, in the sandbox."""
 
-import ast
-import re
-import tomllib
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-from packaging.requirements import InvalidRequirement, Requirement
-
+from felloe.errors import FelloeError, UsageError
 from felloe.host.machine import Host
+from felloe.net.addresses import local_path
 from felloe.net.errors import Unreachable
-from felloe.net.pypi import IndexFile
+from felloe.net.indexes import portable
+from felloe.net.listings import IndexFile
 from felloe.pipeline.sdist_metadata import BackendFailed, backend_metadata, may_run_backends
+from felloe.resolve.direct import fetch_direct, pack_folder, version_of_commit
+from felloe.resolve.packages import Direct
+from felloe.resolve.static_metadata import Metadata, recorded_metadata, static_metadata
 from felloe.system.archives import unpack
-from felloe.system.syntax import Script, text_in
+from felloe.targets import Target
 from felloe.tools.fetcher import Fetcher
-from felloe.versions import version_order
+from felloe.tools.pythons import PythonTarget
 from felloe.wheels.metadata import Headers, read_metadata
 from felloe.wheels.zip.archive import Archive
 
+# Stands for the version of the user's own project where only its backend knows that.
+_OWN_VERSION = "999999"
+# By these, the usual tools take a version in the place of the one that git's tags would give.
+_VERSION_VARIABLES = (
+    *("SETUPTOOLS_SCM_PRETEND_VERSION", "PBR_VERSION", "PDM_BUILD_SCM_VERSION"),
+    *("POETRY_DYNAMIC_VERSIONING_BYPASS", "UV_DYNAMIC_VERSIONING_BYPASS"),
+)
 
-class _NotAsked(Exception):
-    """Keeps an answer that no backend gave out of the store."""
 
-    def __init__(self, recorded: list[str]) -> None:
-        self.recorded = recorded
+def version_variables(version: str) -> dict[str, str]:
+    return dict.fromkeys(_VERSION_VARIABLES, version) if version else {}
 
 
-def sdist_requirements(sdist: IndexFile, python: str, host: Host, fetcher: Fetcher) -> list[str]:
-    sha256 = sdist.sha256 or fetcher.downloads.fetch(sdist.name, "", [sdist.url], fetcher.index.download).name
+class _Unanswered(Exception):
+    """Keeps out of the store an answer that no backend gave."""
 
-    def make(_: Path) -> dict[str, object]:
-        archive = fetcher.downloads.fetch(sdist.name, sha256, [sdist.url], fetcher.index.download)
-        with fetcher.cache.scratch("sdist") as scratch:
-            unpack(archive, tree := scratch / "tree", sdist.name)
-            if (static := static_requirements(tree)) is not None:
-                return {"requires": static}
-            if not may_run_backends(host, fetcher):
-                raise _NotAsked(_recorded(tree))
-            fetcher.reporter.note(
-                f"{sdist.name} has no static metadata, so its build backend is run, without a network."
-            )
+    def __init__(self, data: dict[str, Any]) -> None:
+        self.data = data
+
+
+class Inspector:
+    """Reads the metadata of wheels and sources, as they would be on one target."""
+
+    def __init__(self, target: PythonTarget, host: Host, fetcher: Fetcher) -> None:
+        self.target, self.host, self.fetcher = target, host, fetcher
+        self.warned: set[str] = set()
+
+    def on(self, platform: Target) -> "Inspector":
+        other = Inspector(replace(self.target, platform=platform), self.host, self.fetcher)
+        other.warned = self.warned
+        return other
+
+    def download(self, file: IndexFile, addresses: Callable[[], Iterable[str]] | None = None) -> Path:
+        """Return a file among the downloads, which has every hash that is listed for it."""
+        fetcher = self.fetcher
+        transport = lambda url, part: fetcher.index.download(url, part)  # noqa: E731  The index is slow to set up.
+        path = fetcher.downloads.fetch(file.name, file.sha256, addresses or [file.url], transport)
+        file.require_hashes(path)
+        return path
+
+    def of_wheel(self, wheel: IndexFile, download: Callable[[], Path] | None = None) -> Metadata:
+        """Read a wheel's metadata, from the index if it serves that, since the wheel may be large."""
+        fetcher = self.fetcher
+        if (
+            wheel.has_metadata
+            and not fetcher.offline
+            and not (wheel.sha256 and fetcher.downloads.holds(wheel.sha256))
+        ):
             try:
-                metadata = backend_metadata(tree, python, host, fetcher)
-            except BackendFailed as failure:
-                return {"requires": _recorded(tree), "log": str(failure.log)}
-            return {"requires": _valid(Headers.parse(metadata).all("Requires-Dist"))}
+                return Metadata.of(Headers.parse(fetcher.index.read(f"{wheel.url}.metadata")))
+            except Unreachable:
+                pass
+        with Archive(download() if download else self.download(wheel)) as archive:
+            return Metadata.of(read_metadata(archive))
 
-    try:
-        found = fetcher.store.ensure("metadata", [sha256, python, host.sandboxed], make)
-    except _NotAsked as unasked:
-        fetcher.reporter.warn(
-            f"This machine has no sandbox, so the backend of {sdist.name} is not asked what it requires. "
-            f"What the archive records is taken: {', '.join(unasked.recorded) or 'nothing'}.",
-            "If you trust the package, --no-sandbox asks it.",
+    def of_direct(self, direct: Direct, version: str = "") -> tuple[Direct, IndexFile, Metadata]:
+        """Fetch and read a source that is on no index. `version` is the one that a lock file gives it."""
+        label = portable(direct.url)
+        if direct.kind == "project":
+            return direct, IndexFile("", direct.url), self.own_project(local_path(direct.url) or Path())
+        direct, archive = fetch_direct(direct, self.fetcher)
+        if direct.kind == "git":
+            version = version or version_of_commit(direct, self.fetcher)
+        hint = "" if direct.kind == "archive" else version or "0"
+        metadata = self.of_source(archive, label, direct.subdirectory, hint, must_name=True)
+        return (
+            direct,
+            IndexFile(f"{metadata.name}-{metadata.version}.tar", direct.url, archive.name),
+            metadata,
         )
-        return unasked.recorded
-    if "log" in found.data:
-        recorded = ", ".join(found.data["requires"]) or "nothing"
-        fetcher.reporter.warn(
-            f"The backend of {sdist.name} cannot say what it requires, so what the archive records is taken: "
-            f"{recorded}." + (f" See {found.data['log']}" if found.made_now else "")
+
+    def of_folder(self, folder: Path) -> Metadata:
+        return self.of_source(pack_folder(folder, self.fetcher), folder.name, "", "", must_name=True)
+
+    def own_project(self, folder: Path) -> Metadata:
+        """Read the user's own project, without running it if only its version is unknown."""
+        if not any((folder / name).is_file() for name in ("pyproject.toml", "setup.py")):
+            raise UsageError(
+                f"{folder} has no pyproject.toml or setup.py.", "Run felloe in the project's folder."
+            )
+        static = static_metadata(folder)
+        if static and static.name:
+            return replace(static, version=static.version or _OWN_VERSION)
+        return self.of_source(
+            pack_folder(folder, self.fetcher), folder.name, "", _OWN_VERSION, must_name=True
         )
-    return list(found.data["requires"])
 
+    def of_source(
+        self, archive: Path, label: str, subdirectory: str = "", version: str = "", *, must_name: bool = False
+    ) -> Metadata:
+        """Read an archive among the downloads. `version` is told to a backend that would ask git.
 
-def wheel_requirements(wheel: IndexFile, fetcher: Fetcher) -> list[str]:
-    """From the index if it serves them, since the wheel may be large."""
-
-    def make(_: Path) -> dict[str, object]:
+        With `must_name`, nothing else knows its name and version, so a backend that fails is an error.
+        """
+        store, target = self.fetcher.store, self.target
+        inputs = [archive.name, subdirectory, version, must_name, target.python, self.host.sandboxed]
+        read = partial(self._read, archive, label, subdirectory, version, must_name)
         try:
-            headers = Headers.parse(fetcher.index.read(f"{wheel.url}.metadata"))
-        except Unreachable:
-            file = fetcher.downloads.fetch(wheel.name, wheel.sha256, [wheel.url], fetcher.index.download)
-            with Archive(file) as archive:
-                headers = read_metadata(archive)
-        return {"requires": _valid(headers.all("Requires-Dist"))}
+            # Most projects never ask which platform they are on, and then one answer serves all.
+            data = store.ensure("metadata", inputs, read).data
+            if data.get("platform", str(target.platform)) != str(target.platform):
+                data = store.ensure("metadata", [*inputs, str(target.platform)], read).data
+        except _Unanswered as unanswered:
+            data = unanswered.data
+        metadata = Metadata(**data["metadata"])
+        if "problem" in data and must_name and not (metadata.name and metadata.version):
+            raise FelloeError(data["problem"], data["fix"])
+        if "problem" in data and label not in self.warned:
+            self.warned.add(label)
+            recorded = ", ".join(metadata.requires) or "nothing"
+            self.fetcher.reporter.warn(
+                f"{data['problem']} What the archive records is taken: {recorded}.", data["fix"]
+            )
+        return metadata
 
-    return list(fetcher.store.ensure("metadata", [wheel.sha256 or wheel.url], make).data["requires"])
-
-
-def static_requirements(tree: Path) -> list[str] | None:
-    """None if only running the project's code could tell them."""
-    headers = Headers.parse(text_in(tree, "PKG-INFO").encode())
-    dynamic = {name.lower() for name in headers.all("Dynamic")}
-    if version_order(headers.get("Metadata-Version")) >= (2, 2) and "requires-dist" not in dynamic:
-        return _valid(headers.all("Requires-Dist"))
-    with suppress(tomllib.TOMLDecodeError, KeyError):
-        project = tomllib.loads(text_in(tree, "pyproject.toml"))["project"]
-        if not {"dependencies", "optional-dependencies"} & {*project.get("dynamic", ())}:
-            optional = project.get("optional-dependencies", {}).items()
-            lines = (_only_if(it, f'extra == "{name}"') for name, its in optional for it in _valid(its))
-            return [*_valid(project.get("dependencies", ())), *lines]
-    # What setuptools recorded on the author's machine holds for any, if setup.py spells it out.
-    spelled = _spelled_out(text_in(tree, "setup.py"))
-    if spelled is None:
-        return None
-    has_any = spelled or "require" in text_in(tree, "setup.cfg")
-    return _recorded(tree) if _egg_info(tree) or not has_any else None
-
-
-def _spelled_out(script: str) -> list[object] | None:
-    """The requirements that setup.py passes to `setup`; None unless all are literals."""
-    calls = [
-        node
-        for node in ast.walk(Script(script).module)
-        if isinstance(node, ast.Call) and ast.unparse(node.func).rpartition(".")[2] == "setup"
-    ]
-    if len(calls) != 1:
-        return None
-    keywords = [
-        it for it in calls[0].keywords if it.arg in (None, "pbr", "install_requires", "extras_require")
-    ]
-    try:
-        return [ast.literal_eval(keyword.value) for keyword in keywords]
-    except (ValueError, TypeError):
-        return None
-
-
-def _egg_info(tree: Path) -> Path | None:
-    return next((it for depth in ("", "*/") for it in sorted(tree.glob(f"{depth}*.egg-info"))), None)
-
-
-def _recorded(tree: Path) -> list[str]:
-    if published := Headers.parse(text_in(tree, "PKG-INFO").encode()).all("Requires-Dist"):
-        return _valid(published)
-    folder = _egg_info(tree)
-    return list(_requires_txt(text_in(tree, folder / "requires.txt"))) if folder else []
-
-
-def _requires_txt(text: str) -> Iterator[str]:
-    """Its sections are `[EXTRA:MARKER]`, either half of which may be left out."""
-    conditions: list[str] = []
-    for line in map(str.strip, text.splitlines()):
-        if section := re.fullmatch(r"\[([^:]*):?(.*)\]", line):
-            conditions = [*filter(None, (section[1] and f'extra == "{section[1]}"', section[2]))]
-        elif _valid([line]):
-            yield from _valid([_only_if(line, *conditions)])
-
-
-def _only_if(line: str, *conditions: str) -> str:
-    requirement = Requirement(line)
-    marker, requirement.marker = requirement.marker, None
-    joined = " and ".join(f"({it})" for it in (marker, *conditions) if it)
-    return f"{requirement} ; {joined}" if joined else str(requirement)
-
-
-def _valid(lines: Sequence[str]) -> list[str]:
-    found = []
-    for line in lines:
-        with suppress(InvalidRequirement):
-            found.append(str(Requirement(line)))
-    return found
+    def _read(
+        self, archive: Path, label: str, subdirectory: str, version: str, must_name: bool, _: Path
+    ) -> dict[str, Any]:
+        fetcher, host, target = self.fetcher, self.host, self.target
+        with fetcher.cache.scratch("sdist") as scratch:
+            unpack(archive, scratch / "tree", label)
+            tree = scratch / "tree" / subdirectory
+            if not (tree.is_dir() and tree.resolve().is_relative_to(scratch.resolve() / "tree")):
+                raise UsageError(f"{label} has no folder {subdirectory}.", "Correct its subdirectory.")
+            static = static_metadata(tree)
+            if static and (not must_name or (static.name and static.version)):
+                return {"metadata": asdict(static)}
+            recorded = {"metadata": asdict(recorded_metadata(tree))}
+            if not may_run_backends(host, fetcher):
+                problem = (
+                    f"This machine has no sandbox, so the backend of {label} is not asked what it requires."
+                )
+                fix = "If you trust the package, --no-sandbox asks it."
+                raise _Unanswered({**recorded, "problem": problem, "fix": fix})
+            fetcher.reporter.note(
+                f"{label} has no static metadata, so its build backend is run, without a network."
+            )
+            variables = {} if (tree / "PKG-INFO").is_file() else version_variables(version)
+            try:
+                answer = backend_metadata(tree, target.python, target.platform, variables, host, fetcher)
+            except BackendFailed as failure:
+                problem = f"The backend of {label} cannot say what it requires."
+                data = {
+                    **recorded,
+                    "problem": problem,
+                    "fix": f"See {failure.log}",
+                    "platform": str(target.platform),
+                }
+                if must_name:
+                    raise _Unanswered(data) from None
+                return data
+        metadata = {"metadata": asdict(Metadata.of(Headers.parse(answer.metadata)))}
+        return {**metadata, "platform": str(target.platform)} if answer.depends_on_platform else metadata

@@ -1,26 +1,39 @@
-"""A resolved set: what it lacks, why, and its pins in felloe.lock."""
+"""A resolved set: what it lacks and why, and where each of its files is to be had."""
 
-import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
+from typing import Literal
 
-from felloe.net.pypi import IndexFile
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from felloe.drafting.purity import is_pure_archive
+from felloe.errors import MissingError, UsageError
+from felloe.host.machine import Host
+from felloe.net.indexes import is_same_index, pip_default_index
+from felloe.net.listings import IndexFile
+from felloe.resolve import pinning
+from felloe.resolve.choosing import releases_of
+from felloe.resolve.direct import fetch_direct
+from felloe.resolve.formats.tables import as_damage_of
+from felloe.resolve.metadata import Inspector
+from felloe.resolve.packages import BY_ADDRESS, USUAL_INDEX, Package
 from felloe.resolve.requirements import RequirementSet
-from felloe.resolve.resolver import Resolver
-from felloe.resolve.routes import Route, Routes
-from felloe.store.entries import digest
+from felloe.resolve.resolver import resolve_packages
+from felloe.resolve.routes import Route, Routes, built_requirements
 from felloe.store.lock_file import Pin
 from felloe.store.requests import RequirementsRequest
 from felloe.system.report import listed
-from felloe.targets import Target, host_platform
 from felloe.tools.fetcher import Fetcher
 from felloe.tools.pythons import PythonTarget
-from felloe.tools.uv_resolver import Package
+from felloe.tools.uv_request import ResolveRequest
+from felloe.tools.wheel_choice import WheelChooser
 
-# What a release is pinned to that has no file for the target.
-_NO_FILE = hashlib.sha256(b"").hexdigest()
+Kind = Literal["pure", "native", "other-machine", "no-source"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,101 +44,237 @@ class MissingWheel:
     route: Route
 
 
-@dataclass(frozen=True)
 class Resolution:
-    """Every package that the requirements come to on one target. One from the lock file has no `resolver`."""
+    """Every package that the requirements come to on one target."""
 
-    target: PythonTarget
-    packages: Sequence[Package]
-    wanted: RequirementSet
-    routes: Routes
-    resolver: Resolver | None
+    def __init__(
+        self, packages: Sequence[Package], requirements: RequirementSet, routes: Routes, inspector: Inspector
+    ) -> None:
+        self.requirements, self.routes, self.inspector = requirements, routes, inspector
+        self.target, self._fetcher = inspector.target, inspector.fetcher
+        # The user's own projects, which the set serves and does not hold.
+        self.own = [package for package in packages if package.direct and package.direct.kind == "project"]
+        self.packages = [
+            package for package in packages if not (package.direct and package.direct.kind == "project")
+        ]
+        self.by_project = {package.project: package for package in self.packages}
+        self._requires: dict[str, list[str]] = {}
 
     @cached_property
-    def gaps(self) -> list[MissingWheel]:
+    def missing(self) -> list[MissingWheel]:
         versions = dict(package.release for package in self.packages)
+        lacking = (package for package in self.packages if not package.wheels)
         return [
-            MissingWheel(it, self.routes.route(it, self.target, versions))
-            for it in self.packages
-            if not it.wheels
+            MissingWheel(package, self.routes.route(package, self.target, versions)) for package in lacking
         ]
 
+    def kind_of(self, missing: MissingWheel) -> Kind:
+        """Say what building it takes, by its recipe or by a look at its source."""
+        route, package = missing.route, missing.package
+        if route.kind == "none":
+            return "no-source"
+        if route.loaded:
+            is_pure = route.loaded.recipe.wheel.native is False
+        else:
+            subdirectory = package.direct.subdirectory if package.direct else ""
+            is_pure = is_pure_archive(self.source_of(package), subdirectory, self._fetcher)
+        if is_pure:
+            return "pure"
+        return (
+            "native"
+            if self.target.platform.can_be_built_on(self.inspector.host.platform)
+            else "other-machine"
+        )
+
     def askers_of(self, package: Package) -> list[str]:
-        """The lines that ask for it, then the packages that do."""
-        lines = [it for it in self.wanted.lines_for(self.target) if it.project == package.project]
-        return [*(line.origin for line in lines if not line.needed_by), *package.needed_by]
+        """Return the lines that ask for it, then the packages that do."""
+        askers = [*self._origins.get(package.project, ()), *package.needed_by]
+        return askers or [package.origin or self.requirements.names[0]]
 
-    def with_wheels(self, gap: MissingWheel) -> list[str]:
-        """The other releases that have a wheel for the target, newest first."""
-        found = self.resolver.releases_with_wheels(gap.package.project) if self.resolver else []
-        return [str(version) for version in reversed(found) if str(version) != gap.package.version]
+    def with_wheels(self, missing: MissingWheel) -> list[str]:
+        """Return the project's final releases that have a wheel for the target, newest first."""
+        package, chooser = missing.package, self._chooser
+        if self._fetcher.offline or package.direct or package.index == BY_ADDRESS:
+            return []
+        with suppress(MissingError):  # It is only a hint.
+            return [
+                str(version)
+                for version, files in sorted(
+                    releases_of(package, self._chooser, self._fetcher.index).items(), reverse=True
+                )
+                if not version.is_prerelease
+                if chooser.wheels_among(file for file in files if not file.yanked and chooser.admits(file))
+            ]
+        return []
 
-    def reason(self, gap: MissingWheel) -> str:
-        route, others = gap.route, self.with_wheels(gap)
+    def reason(self, missing: MissingWheel) -> str:
+        route, package, others = missing.route, missing.package, self.with_wheels(missing)
         settings = [f"{name} {value}" for name, value in route.cell.parameters.items()] if route.cell else []
         way = {
             "recipe": f"A recipe builds it{' for ' if settings else ''}{', '.join(settings)}.",
-            "sdist": "It has an sdist.",
+            "sdist": f"It is built from its {package.direct.kind} source."
+            if package.direct
+            else "It has an sdist.",
             "none": "It has no sdist either.",
         }[route.kind]
         offer = f"There is a wheel of {listed(others, 3)}." if others else ""
+        if package.version in others:
+            offer = "Its index has a wheel of this release, which the hashes or --no-binary leave out."
         return " ".join(filter(None, (way, route.remark, offer)))
 
+    def addresses_of(self, package: Package, file: IndexFile) -> Iterator[str]:
+        """Yield the addresses of a file, the best first. A pin has none, so they are looked up as needed."""
+        index = self._fetcher.index
+        has_mirror = package.index == USUAL_INDEX and not is_same_index(
+            index.settings.usual, pip_default_index()
+        )
+        if has_mirror:
+            yield from self._looked_up(package, file)
+        if url := file.url or self._locked_addresses.get(file.name):
+            yield url
+        if not package.direct:
+            yield from () if has_mirror else self._looked_up(package, file)
+            yield from index.urls_of(package.project, file.name)
 
-def target_for(python: str, platform: Target, *, exact: bool) -> PythonTarget:
-    """A current machine at the least or, if `exact` and of this machine's platform, this one as it is."""
-    is_this_machine = exact and platform == host_platform()
-    return PythonTarget(
-        python, platform, platform.resolvable_version() if is_this_machine else platform.current_version
-    )
+    def file_of(self, package: Package, file: IndexFile) -> Path:
+        return self.inspector.download(file, lambda: _each_once(self.addresses_of(package, file)))
+
+    def source_of(self, package: Package) -> Path:
+        """Return the archive that a missing wheel is built from."""
+        assert package.source
+        if package.direct and package.direct.kind != "archive":
+            return fetch_direct(package.direct, self._fetcher, package.source.sha256)[1]
+        return self.file_of(package, package.source)
+
+    def source_requirements(self, package: Package, inspector: Inspector) -> list[str]:
+        """Return what a source requires on an inspector's platform."""
+        direct = package.direct
+        if not package.source:
+            return []
+        version = package.version if direct and direct.kind != "archive" else ""
+        subdirectory = direct.subdirectory if direct else ""
+        return inspector.of_source(
+            self.source_of(package), package.source.name, subdirectory, version
+        ).requires
+
+    def requirements_of(self, package: Package) -> list[str]:
+        """Return its Requires-Dist, as its wheel has them or will."""
+        if package.project not in self._requires:
+            if package.wheels:
+                wheel = package.wheels[0]
+                lines = self.inspector.of_wheel(wheel, partial(self.file_of, package, wheel)).requires
+            else:
+                route = next(missing.route for missing in self.missing if missing.package is package)
+                lines = built_requirements(
+                    route, partial(self.source_requirements, package, self.inspector), self.by_project
+                )
+            self._requires[package.project] = lines
+        return self._requires[package.project]
+
+    def needed_to_run(self, package: Package, more: Iterable[str] = ()) -> list[Package]:
+        """Return the set's packages that one needs at any depth, and that `more` requirements do."""
+        markers = self.target.markers
+        pending = [(package.project, ""), *_edges(more, markers)]
+        seen = set(pending)
+        for project, extra in pending:
+            if project in self.by_project:
+                lines = self.requirements_of(self.by_project[project])
+                new = [edge for edge in _edges(lines, {**markers, "extra": extra}) if edge not in seen]
+                seen.update(new)
+                pending += dict.fromkeys(new)
+        names = sorted({project for project, _ in seen} - {package.project})
+        return [self.by_project[project] for project in names if project in self.by_project]
+
+    @cached_property
+    def _chooser(self) -> WheelChooser:
+        return WheelChooser(self.target)
+
+    @cached_property
+    def _origins(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for line in self.requirements.lines_for(self.target):
+            found.setdefault(line.project, []).append(line.origin)
+        return found
+
+    @cached_property
+    def _locked_addresses(self) -> dict[str, str]:
+        found: dict[str, str] = {}
+        for lock in (file for file in self.requirements.files if file.lists_addresses):
+            with as_damage_of(lock.path):
+                for package in lock.packages(self.inspector, ResolveRequest()):
+                    found |= {file.name: file.url for file in package.files}
+        return found
+
+    def _looked_up(self, package: Package, file: IndexFile) -> list[str]:
+        files = releases_of(package, self._chooser, self._fetcher.index).get(Version(package.version), ())
+        return [
+            listed.url for listed in files if listed.name == file.name and listed.sha256 in ("", file.sha256)
+        ]
 
 
 def resolve(
-    wanted: RequirementSet, target: PythonTarget, routes: Routes, fetcher: Fetcher, *, pinned: bool
+    requirements: RequirementSet,
+    target: PythonTarget,
+    routes: Routes,
+    host: Host,
+    fetcher: Fetcher,
+    *,
+    pinned: bool,
 ) -> Resolution:
     """With `pinned`, felloe.lock gives the answer if it has one, and otherwise gets it."""
-    pins, request = fetcher.pins, _request(wanted, target)
+    pins, inspector = fetcher.pins, Inspector(target, host, fetcher)
+    # What only resolving needs, such as a backend that tells a release's requirements, is no part of a build.
+    apart = Fetcher(fetcher.cache, fetcher.reporter, pins.apart(), fetcher.index_options)
+    looking = Inspector(target, host, apart)
+    request, title = pinning.request_for(requirements, target), f"these requirements ({target})"
+    if pinned or pins.locked or pins.offline:
+        known = _known_pins(request, requirements, looking, fetcher)
+        packages = pinning.packages_of(known or (), requirements)
+        changed = pinning.changed_among(packages, known or (), requirements, looking)
+        if known is not None and not changed:
+            pins.lock(request, known)
+            return Resolution(packages, requirements, routes, inspector)
+        if changed and pins.locked:
+            raise UsageError(
+                f"{changed} has changed since it was pinned, and --locked forbids a new pin.",
+                "Run the same command once without --locked.",
+            )
+    pins.require_open(title)
+    packages = resolve_packages(requirements, looking, routes, to_pin=pinned)
+    if not pinned:
+        return Resolution(packages, requirements, routes, looking)
+    files = [pin for package in packages for pin in pinning.pins_of(package, looking)]
+    pins.cached.put(request, files, requirements.indexes.scope())
+    pins.lock(request, files)
+    fetcher.index, inspector.warned = apart.index, looking.warned
+    return Resolution(packages, requirements, routes, inspector)
+
+
+def _known_pins(
+    request: RequirementsRequest, requirements: RequirementSet, inspector: Inspector, fetcher: Fetcher
+) -> tuple[Pin, ...] | None:
+    pins = fetcher.pins
     # The cache's last answer would hide wheels that have been published since.
-    known = pins.known(request, from_cache=pins.offline) if pinned or pins.locked or pins.offline else None
-    if known is not None:
-        pins.lock(request, known)
-        return Resolution(target, [*map(_package_of, known)], wanted, routes, None)
-    pins.require_open(f"these requirements ({target})")
-    apart = Fetcher(fetcher.cache, fetcher.reporter, pins.apart(), wanted.indexes)
-    resolver = Resolver(wanted, target, routes, apart)
-    packages = resolver.resolve()
-    if pinned:
-        direct = {line.project for line in wanted.lines_for(target) if line.requirement.url}
-        files = [_pin_of(package, fetcher, package.project in direct) for package in packages]
-        pins.cached.put(request, files)
-        pins.lock(request, files)
-        packages = [*map(_package_of, files)]
-    return Resolution(target, packages, wanted, routes, resolver)
+    known = pins.known(request, from_cache=pins.offline, scope=requirements.indexes.scope)
+    if known is None and (
+        pins.locked or pins.offline or (pins.has_kind(request) and not requirements.indexes.identity())
+    ):
+        with suppress(MissingError):
+            return pins.known(pinning.earlier_request(requirements, inspector), from_cache=pins.offline)
+    return known
 
 
-def _request(wanted: RequirementSet, target: PythonTarget) -> RequirementsRequest:
-    groups = (wanted.lines_for(target), wanted.constraints, wanted.overrides)
-    lines = [sorted([str(it.requirement), *sorted(it.hashes)] for it in group) for group in groups]
-    asked = digest([lines, bool(wanted.lines), wanted.prereleases, sorted(wanted.no_binary)])
-    return RequirementsRequest(asked[:20], target.python, str(target.platform), target.system)
+def _edges(lines: Iterable[str], markers: dict[str, str]) -> Iterator[tuple[str, str]]:
+    """Yield the project of each requirement that applies, alone and with each of its extras."""
+    for requirement in map(Requirement, lines):
+        if not requirement.marker or requirement.marker.evaluate(markers):
+            for extra in ("", *sorted(requirement.extras)):
+                yield canonicalize_name(requirement.name), extra
 
 
-def _pin_of(package: Package, fetcher: Fetcher, by_address: bool) -> Pin:
-    name, sha256, urls = "", _NO_FILE, []
-    if file := next(iter(package.wheels), package.sdist):
-        name, fetcher.addresses[file.name], urls = file.name, file.url, [file.url] if by_address else []
-        sha256 = file.sha256 or fetcher.downloads.fetch(name, "", [file.url], fetcher.index.download).name
-    return Pin(*package.release, file=name, sha256=sha256, urls=tuple(urls), needed_by=package.needed_by)
-
-
-def _package_of(pin: Pin) -> Package:
-    file = IndexFile(pin.file, next(iter(pin.urls), ""), pin.sha256)
-    wheels = (file,) if pin.file.endswith(".whl") else ()
-    return Package(pin.name, pin.version, wheels, file if pin.file and not wheels else None, pin.needed_by)
-
-
-def cached_file(package: Package, file: IndexFile, fetcher: Fetcher) -> Path:
-    """A file of a pinned set. It has an address of its own only if a requirement gave one."""
-    if file.url:
-        fetcher.addresses.setdefault(file.name, file.url)
-    return fetcher.package_file(Pin(*package.release, file=file.name, sha256=file.sha256))
+def _each_once(addresses: Iterable[str]) -> Iterator[str]:
+    seen = set()
+    for address in addresses:
+        if address not in seen:
+            seen.add(address)
+            yield address

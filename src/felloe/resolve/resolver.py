@@ -1,34 +1,37 @@
-"""Resolves requirements for one target, as if every missing wheel had been built.
+"""Resolves a set for one target, as if every missing wheel had been built.
 
 uv chooses. It is told what each release without a wheel requires, and of a release that has no usable file
 at all it is shown a stand-in. Those are learned as uv asks for them, until its answer needs nothing new.
 """
 
+import copy
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from felloe.errors import FelloeError, UsageError
-from felloe.net.addresses import without_login
-from felloe.net.downloads import HashMismatch
-from felloe.net.pypi import IndexFile
-from felloe.resolve.metadata import sdist_requirements, wheel_requirements
-from felloe.resolve.requirements import ParsedRequirement, RequirementSet
+from felloe.net.listings import IndexFile
+from felloe.net.pypi import Releases
+from felloe.resolve.choosing import FileChooser, releases_of
+from felloe.resolve.formats.pip import PipReader
+from felloe.resolve.formats.tables import as_damage_of
+from felloe.resolve.lines import LineSolver
+from felloe.resolve.metadata import Inspector
+from felloe.resolve.packages import LockedPackage, Package, direct_at
+from felloe.resolve.requirements import ParsedRequirement, ProjectFile, RequirementSet
 from felloe.resolve.routes import Routes, built_requirements
 from felloe.store.entries import digest
 from felloe.system.files import write_atomically
 from felloe.system.redact import redact
-from felloe.tools.fetcher import Fetcher
-from felloe.tools.pythons import PythonTarget
-from felloe.tools.uv_resolver import NeedsMetadata, Package, Release, ResolveRequest, Unsatisfiable
+from felloe.tools.uv_request import NeedsMetadata, Release, ResolveRequest, Unsatisfiable
 from felloe.versions import python_number
 
+Solve = Callable[[ResolveRequest], list[LockedPackage]]
 _MOST_ROUNDS = 500
 # A name in uv's explanation: before a range of versions, or in one of these phrases.
 _NAMED = re.compile(
@@ -36,100 +39,174 @@ _NAMED = re.compile(
 )
 
 
-class Resolver:
-    """One set of requirements, and what has been learned for it."""
+def resolve_packages(
+    requirements: RequirementSet, inspector: Inspector, routes: Routes, *, to_pin: bool
+) -> list[Package]:
+    """Return every package of a set: first those of its lock files and projects, then those of its lines."""
+    if requirements.lines:
+        own = ("constraints", "binary", "prereleases", "uv_settings")
+        requirements = replace(requirements, **{name: copy.copy(getattr(requirements, name)) for name in own})
+        PipReader(requirements).take_users_settings()
+    inspector.fetcher.reporter.progress(0, 0, f"resolving for {inspector.target}")
+    chooser, found = FileChooser(requirements, inspector, to_pin=to_pin), dict[str, Package]()
+    for file in requirements.files:
+        for package in _packages_of(
+            file, Steering(requirements, inspector, routes, chooser), chooser, inspector
+        ):
+            earlier = found.setdefault(package.project, package)
+            if earlier.version != package.version:
+                versions = (
+                    f"{earlier.origin} has {earlier.version}, and {package.origin} has {package.version}"
+                )
+                raise UsageError(
+                    f"A set can hold one release of {package.project}: {versions}.",
+                    "Build each file by itself.",
+                )
+    if requirements.lines_for(inspector.target):
+        solver = LineSolver(requirements, inspector, dict(found))
+        steering = Steering(requirements, inspector, routes, chooser, [*solver.lines, *solver.constraints])
+        packages = steering.resolve(solver.solve, roots=[line.project for line in solver.lines], as_pip=True)
+        checks_hashes = requirements.require_hashes
+        checks_hashes = any(line.hashes for line in solver.lines) if checks_hashes is None else checks_hashes
+        if checks_hashes or not all(package.wheels for package in packages):
+            parents = solver.parents(steering.hints(), packages)
+            packages = [
+                replace(package, needed_by=tuple(parents.get(package.project, ()))) for package in packages
+            ]
+        if checks_hashes:
+            solver.require_hashes(packages)
+        found |= {package.project: package for package in packages}
+    return [found[project] for project in sorted(found)]
+
+
+def _packages_of(
+    file: ProjectFile, steering: "Steering", chooser: FileChooser, inspector: Inspector
+) -> list[Package]:
+    answer: list[LockedPackage] = []
+
+    def solve(hints: ResolveRequest) -> list[LockedPackage]:
+        with as_damage_of(file.path):
+            found = file.packages(inspector, hints)
+        answer[:] = [
+            package for package in found if not (package.direct and package.direct.kind == "project")
+        ]
+        return [*answer]
+
+    if file.takes_hints:
+        packages = steering.resolve(solve, roots=file.roots(), as_pip=False)
+    else:
+        packages = chooser.choose_all(solve(ResolveRequest()), is_fresh=not file.is_lock)
+    parents: dict[str, list[str]] = {}
+    for locked in answer:
+        for dependency in {*locked.dependencies} - {locked.project}:
+            parents.setdefault(dependency, []).append(locked.project)
+    return [
+        replace(package, needed_by=tuple(sorted(parents.get(package.project, ())))) for package in packages
+    ]
+
+
+class Steering:
+    """What uv must be told so that it resolves as if the missing wheels existed. `lines` are for messages."""
 
     def __init__(
-        self, wanted: RequirementSet, target: PythonTarget, routes: Routes, fetcher: Fetcher
+        self,
+        requirements: RequirementSet,
+        inspector: Inspector,
+        routes: Routes,
+        chooser: FileChooser,
+        lines: Sequence[ParsedRequirement] = (),
     ) -> None:
-        self._wanted, self._target, self._routes, self._fetcher = wanted, target, routes, fetcher
-        self._uv, self._lines = fetcher.resolver(target), wanted.lines_for(target)
-        self._asked = {line.project for line in self._lines}
-        # A lock file has been resolved already.
-        self._is_locked = not wanted.lines
+        self._requirements, self._inspector, self._routes = requirements, inspector, routes
+        self._chooser, self._lines = chooser, lines
+        self._target, self._fetcher = inspector.target, inspector.fetcher
+        self._asked: set[str] = set()
         self._metadata: dict[Release, list[str]] = {}
         self._stand_ins: dict[Release, None] = {}
-        self._known: dict[IndexFile, list[str]] = {}
+        self._constraints: list[str] = []
+        self._as_pip = False
 
-    def resolve(self) -> list[Package]:
-        if not self._lines:
-            return []
-        question = self._question()
-        self._fetcher.reporter.progress(0, 0, f"resolving for {self._target}")
+    def hints(self, constraints: Sequence[str] = ()) -> ResolveRequest:
+        metadata, stand_ins = self._metadata, [*self._stand_ins]
+        return ResolveRequest(
+            constraints=[*self._constraints, *constraints], metadata=metadata, stand_ins=stand_ins
+        )
+
+    def resolve(self, solve: Solve, roots: Sequence[str], *, as_pip: bool) -> list[Package]:
+        """`roots` are the projects that are asked for by name. `as_pip` holds to all of Requires-Python."""
+        self._asked, self._as_pip = {*roots}, as_pip
         # Last time's metadata spares a round for each release. Whatever is used of it is checked again.
-        name = digest([question.requirements, str(self._target), self._fetcher.index.settings])[:20]
+        name = digest([sorted(roots), str(self._target), self._fetcher.index.settings])[:20]
         memory = self._fetcher.cache.area("history") / f"requirements-{name}.json"
         with suppress(OSError, ValueError):
-            self._metadata = {(it, version): lines for it, version, lines in json.loads(memory.read_bytes())}
+            self._metadata = {
+                (project, version): lines for project, version, lines in json.loads(memory.read_bytes())
+            }
         # Else uv would pass over a release that only a recipe can give, for some ancient one with a wheel.
-        with_recipes = [it.project for it in self._lines if self._routes.recipe_of(it.project)]
-        self._fetcher.index.look_ahead(with_recipes)
-        for project in with_recipes:
+        for project in roots:
             self._offer_recipe(project)
         try:
-            packages = self._settle(question)
+            packages = self._settle(solve)
         except Unsatisfiable as error:
             raise self._conflict(str(error)) from None
-        lacking = [package for package in packages if not self._has_wheel(package)]
-        self._fetcher.index.look_ahead(package.project for package in lacking)
-        for package in () if self._is_locked else lacking:
-            question, packages = self._prefer_wheel(package, question, packages)
-        kept = [[*it.release, self._metadata[it.release]] for it in packages if it.release in self._metadata]
-        write_atomically(memory, json.dumps(kept))
-        packages = [self._allowed(package) for package in packages]
-        parents: Mapping[str, Sequence[str]] = {line.project: line.needed_by for line in self._lines}
-        if not self._is_locked and not all(package.wheels for package in packages):
-            parents = self._uv.parents(self._informed(question), packages)
-        return [replace(it, needed_by=tuple(parents.get(it.project, ()))) for it in packages]
+        if self._requirements.prefer_binary:
+            for package in [package for package in packages if not package.wheels and not package.direct]:
+                packages = self._prefer_wheel(solve, package, packages)
+        lacking = [package.release for package in packages if not (package.wheels or package.direct)]
+        write_atomically(
+            memory,
+            json.dumps(
+                [[*release, self._metadata[release]] for release in lacking if release in self._metadata]
+            ),
+        )
+        return packages
 
-    def releases_with_wheels(self, project: str) -> list[Version]:
-        """The final ones, oldest first."""
-        found = self._fetcher.index.releases(project).items()
-        return sorted(it for it, files in found if not it.is_prerelease and any(map(self._serves, files)))
-
-    def _question(self) -> ResolveRequest:
-        def texts(lines: Iterable[ParsedRequirement]) -> list[str]:
-            return [str(line.requirement) for line in lines]
-
-        wanted = self._wanted
-        flags = ["--no-deps"] if self._is_locked else []
-        flags += ["--prerelease=allow"] if wanted.prereleases else []
-        return ResolveRequest(texts(self._lines), texts(wanted.constraints), texts(wanted.overrides), flags)
-
-    def _informed(self, question: ResolveRequest) -> ResolveRequest:
-        return replace(question, metadata=self._metadata, stand_ins=list(self._stand_ins))
-
-    def _settle(self, question: ResolveRequest, *, may_offer: bool = True) -> list[Package]:
-        remembered = bool(self._metadata) and may_offer
+    def _settle(self, solve: Solve, constraints: Sequence[str] = ()) -> list[Package]:
+        """With further `constraints` it is only a trial, in which no more stand-ins are offered."""
+        remembered = bool(self._metadata) and not constraints
         for _ in range(_MOST_ROUNDS):
             try:
-                packages = self._uv.packages(self._informed(question))
+                locked = solve(self.hints(constraints))
             except NeedsMetadata as need:
-                if need.release in self._metadata:
+                if not self._supply(need):
                     break
-                self._metadata[need.release] = []  # Only if uv keeps this release is the truth worth finding.
                 continue
             except Unsatisfiable as error:
-                if may_offer and self._offer_for(str(error)):
+                if not constraints and self._offer_for(str(error)):
                     continue
                 if not remembered:
                     raise
                 self._metadata, remembered = {}, False
                 continue
-            if self._is_locked or not self._learn(packages):
+            packages = self._chooser.choose_all(locked, is_fresh=True)
+            if not (
+                self._offer_newer(packages) or self._exclude_other_pythons(packages) or self._learn(packages)
+            ):
                 return packages
         raise FelloeError(
             "The resolution does not settle.", "Narrow the ranges of the packages without wheels."
         )
 
+    def _supply(self, need: NeedsMetadata) -> bool:
+        """Give uv the metadata that it would have run code for. Returns whether that is new."""
+        # Assume no dependencies; read the metadata only if uv selects this release.
+        release, requires = (need.project, need.version), list[str]()
+        if need.url:
+            metadata = self._inspector.of_direct(direct_at(need.url, need.project))[2]
+            release, requires = (need.project, metadata.version), metadata.requires
+        is_new = release not in self._metadata
+        self._metadata[release] = requires
+        return is_new
+
     def _learn(self, packages: Sequence[Package]) -> bool:
         """Correct what uv was told of these releases. Returns whether any of it was wrong."""
         before, versions = dict(self._metadata), dict(package.release for package in packages)
         for package in packages:
-            if self._has_wheel(package):
-                self._metadata.pop(package.release, None)
-            else:
+            if package.direct or package.project in self._requirements.redescribed:
+                continue
+            if not package.wheels:
                 self._metadata[package.release] = self._requirements_of(package, versions)
+            elif package.release in self._stand_ins or package.release in self._metadata:
+                self._metadata[package.release] = self._inspector.of_wheel(package.wheels[0]).requires
         return self._metadata != before
 
     def _requirements_of(self, package: Package, versions: Mapping[str, str]) -> list[str]:
@@ -140,38 +217,41 @@ class Resolver:
         return built_requirements(route, lambda: self._upstreams_requirements(package), self._asked)
 
     def _upstreams_requirements(self, package: Package) -> list[str]:
-        # Before any of its code can run, it must be the file that the user's hashes allow.
-        allowed = self._allowed(package)
-        others = self._fetcher.index.releases(package.project).get(Version(package.version), ())
-        file = next(filter(None, (*allowed.wheels, allowed.sdist, *others)), None)
-        if file and file not in self._known:
-            self._known[file] = (
-                wheel_requirements(file, self._fetcher)
-                if file.name.endswith(".whl")
-                else sdist_requirements(file, self._target.python, self._routes.host, self._fetcher)
-            )
-        return self._known[file] if file else []
+        inspector = self._inspector
+        if package.source:
+            return inspector.of_source(inspector.download(package.source), package.source.name).requires
+        wheels = [file for file in self._files_of(package.project, package.version) if file.is_wheel]
+        return inspector.of_wheel(wheels[0]).requires if wheels else []
 
-    def _has_wheel(self, package: Package) -> bool:
-        return bool(package.wheels) and not {":all:", package.project} & self._wanted.no_binary
+    def _files_of(self, project: str, version: str) -> list[IndexFile]:
+        return self._chooser.wheels.files_of(project, Version(version), self._fetcher.index)
 
-    def _serves(self, file: IndexFile) -> bool:
-        is_fit = file.name.endswith(".whl") and self._uv.fit(file.name) is not None
-        return is_fit and not file.yanked and self._admits(file)
-
-    def _admits(self, file: IndexFile) -> bool:
-        """By the lower bound of Requires-Python alone, as uv does."""
-        with suppress(InvalidSpecifier):
-            floors = [it for it in SpecifierSet(file.requires_python) if it.operator.startswith(">")]
-            return all(f"{python_number(self._target.python)}.99" in floor for floor in floors)
-        return True
+    def _exclude_other_pythons(self, packages: Sequence[Package]) -> bool:
+        """Rule out the releases that pip would, since uv ignores the upper bound of Requires-Python."""
+        count, admits = len(self._constraints), self._chooser.wheels.admits
+        for package in packages if self._as_pip else ():
+            file = package.source or next(iter(package.wheels), None)
+            if file and not admits(file) and self._routes.route(package, self._target, {}).kind != "recipe":
+                releases = self._fetcher.index.releases(package.project).items()
+                refused = {
+                    package.version,
+                    *(str(version) for version, files in releases if not any(map(admits, files))),
+                }
+                self._constraints.append(
+                    package.project + ",".join(f"!={version}" for version in sorted(refused))
+                )
+                self._fetcher.reporter.note(
+                    f"{' '.join(package.release)} is for Python {file.requires_python}, so pip skips it."
+                )
+        return len(self._constraints) > count
 
     def _offer(self, project: str, versions: Iterable[str]) -> bool:
         """Add stand-ins for those of the versions that have no usable file. Returns whether any is new."""
-        count = len(self._stand_ins)
+        count, chooser = len(self._stand_ins), self._chooser
+        takes_sdists = not self._requirements.binary.of(project)
         for version in versions:
-            files = self._fetcher.index.releases(project).get(Version(version), ())
-            if not any(self._serves(file) or not file.name.endswith(".whl") for file in files):
+            files = filter(chooser.is_allowed, self._files_of(project, version))
+            if not any(chooser.wheels.is_usable(file) and (file.is_wheel or takes_sdists) for file in files):
                 self._stand_ins[project, version] = None
         return len(self._stand_ins) > count
 
@@ -179,100 +259,84 @@ class Resolver:
         before = set(self._stand_ins)
         self._offer(project, self._routes.versions_of(project, self._target))
         # What the recipe alone can tell lets uv pass over the releases for another framework in one round.
-        for release in (new := self._stand_ins.keys() - before):
+        for release in self._stand_ins.keys() - before:
             route = self._routes.route(Package(*release), self._target, {})
             self._metadata.setdefault(release, built_requirements(route, list, self._asked))
-        return bool(new)
+        return len(self._stand_ins) > len(before)
+
+    def _offer_newer(self, packages: Iterable[Package]) -> bool:
+        """Show uv the newer releases that it cannot see: those of --index, and those that are hidden."""
+        count, chooser = len(self._stand_ins), self._chooser
+        for package in (package for package in packages if not package.direct):
+            project, chosen = package.project, Version(package.version)
+            self._offer(
+                project, (str(version) for version in chooser.added_wheels(project) if version > chosen)
+            )
+            if len(self._fetcher.index.settings.indexes) > 1:
+                beside = releases_of(package, chooser.wheels, self._fetcher.index)
+                self._offer_hidden(
+                    project, {version: beside[version] for version in beside if version > chosen}
+                )
+        return len(self._stand_ins) > count
+
+    def _offer_hidden(self, project: str, releases: Releases) -> bool:
+        """Show uv those of the releases that an earlier index hides by having them for other platforms."""
+        count, index, wheels = len(self._stand_ins), self._fetcher.index, self._chooser.wheels
+        for place in index.settings.indexes[:-1] if self._as_pip else ():
+            for version, files in index.releases_on(place, project).items():
+                allowed = filter(self._chooser.is_allowed, releases.get(version, ()))
+                if not any(map(wheels.is_usable, files)) and any(map(wheels.is_usable, allowed)):
+                    self._stand_ins[project, str(version)] = None
+        return len(self._stand_ins) > count
 
     def _offer_for(self, explanation: str) -> bool:
-        """Offer what a recipe can build and, only if that is nothing new, the releases that nothing can."""
+        """Offer what --index or a recipe can give and, failing that, the releases that nothing can."""
         text = " ".join(explanation.split())
-        if sum(map(self._offer_recipe, _names_in(text))):
+        names = [*dict.fromkeys(_names_in(text))]
+        added = sum(self._offer(name, map(str, self._chooser.added_wheels(name))) for name in names)
+        if added + sum(map(self._offer_recipe, names)):
             return True
-        blamed = [
-            name
-            for part in re.split(r"ha(?:s|ve) no (?:usable )?wheels", text)[:-1]
-            for name in _names_in(part)[-1:]
-        ]
+        parts = re.split(r"ha(?:s|ve) no (?:usable )?wheels", text)[:-1]
+        blamed = [name for part in parts for name in _names_in(part)[-1:]]
+        if sum(self._offer_hidden(name, self._fetcher.index.releases(name)) for name in blamed):
+            return True
         return sum(self._offer(name, self._published(name)) for name in blamed) > 0
 
     def _published(self, project: str) -> list[str]:
-        found = self._fetcher.index.releases(project).items()
-        return [
-            str(version)
-            for version, files in found
-            if any(self._admits(it) and not it.yanked for it in files)
+        releases = self._fetcher.index.releases(project).items()
+        return [str(version) for version, files in releases if any(map(self._chooser.is_allowed, files))]
+
+    def _prefer_wheel(self, solve: Solve, package: Package, packages: list[Package]) -> list[Package]:
+        """Take an older release that has a wheel on the same index, if that changes no other package."""
+        project, index, chooser = package.project, self._fetcher.index, self._chooser
+        if package not in packages or self._requirements.binary.of(project) is False:
+            return packages
+        releases = releases_of(package, chooser.wheels, index)
+        with_wheels = {
+            version
+            for version, files in releases.items()
+            if chooser.wheels.wheels_among(filter(chooser.is_allowed, files))
+        }
+        if not with_wheels:
+            return packages
+        others = {*index.releases(project), *releases, Version(package.version)}
+        others |= {Version(version) for name, version in self._stand_ins if name == project}
+        limit = project + ",".join(f"!={version}" for version in sorted(others - with_wheels))
+        kept = [
+            f"{other.project}=={other.version}"
+            for other in packages
+            if other is not package and not other.direct
         ]
-
-    def _prefer_wheel(
-        self, package: Package, question: ResolveRequest, packages: list[Package]
-    ) -> tuple[ResolveRequest, list[Package]]:
-        """Take another release that has a wheel, if that is allowed and changes no other package."""
-        project = package.project
-        ranges = [line.requirement.specifier for line in self._lines if line.project == project]
-        if (
-            package not in packages
-            or self._from_every_index(package).wheels
-            or {":all:", project} & self._wanted.no_binary
-            or not any(all(version in it for it in ranges) for version in self.releases_with_wheels(project))
-        ):
-            return question, packages
-        with_wheels = {str(version) for version in self.releases_with_wheels(project)}
-        lacking = [f"!={it}" for name, it in self._stand_ins if name == project and it not in with_wheels]
-        others = [f"{it.project}=={it.version}" for it in packages if it is not package]
-        trial = replace(
-            question,
-            constraints=[*question.constraints, project + ",".join(lacking)],
-            flags=[*question.flags, f"--only-binary={project}"],
-        )
         try:
-            found = self._settle(replace(trial, constraints=[*trial.constraints, *others]), may_offer=False)
+            found = self._settle(solve, [limit, *kept])
         except Unsatisfiable:
-            return question, packages
-        taken = next(it for it in found if it.project == project)
+            return packages
+        self._constraints.append(limit)
+        taken = next(other.version for other in found if other.project == project)
         self._fetcher.reporter.note(
-            f"{project} {package.version} has no wheel for {self._target}, so {taken.version} is taken, "
-            f"which has. To build the other, require {project}=={package.version}."
+            f"{project} {package.version} has no wheel for {self._target}, so {taken} is taken, which has."
         )
-        pins = [f"{it.project}=={it.version}" for it in found]
-        return replace(question, constraints=[*question.constraints, *pins]), found
-
-    def _allowed(self, package: Package) -> Package:
-        """The package with only the files that `--no-binary` and the user's hashes leave."""
-        markers = self._target.platform.markers(self._target.python)
-        lines = (*self._lines, *self._wanted.constraints)
-        hashed = [it for it in lines if it.hashes and it.project == package.project and it.applies(markers)]
-        if not any(all(wheel.sha256 in it.hashes for it in hashed) for wheel in package.wheels):
-            package = self._from_every_index(package)
-        package = package if self._has_wheel(package) else replace(package, wheels=())
-        for line in hashed:
-            package = self._matching(package, line)
-        return package
-
-    def _from_every_index(self, package: Package) -> Package:
-        """uv takes a release's files from one index. pip takes them from all."""
-        files = self._fetcher.index.releases(package.project).get(Version(package.version), ())
-        wheels = sorted(filter(self._serves, files), key=lambda file: self._uv.fit(file.name) or 0)
-        sdist = package.sdist or next((file for file in files if not file.name.endswith(".whl")), None)
-        return replace(package, wheels=(*package.wheels, *wheels), sdist=sdist)
-
-    def _matching(self, package: Package, line: ParsedRequirement) -> Package:
-        def sha256(file: IndexFile) -> str:
-            fetch = self._fetcher.downloads.fetch
-            return file.sha256 or fetch(file.name, "", [file.url], self._fetcher.index.download).name
-
-        if wheel := next((file for file in package.wheels if sha256(file) in line.hashes), None):
-            return replace(package, wheels=(wheel,))
-        # A wheel that was built since cannot be among the hashes. One counts if it is where --index says.
-        own = [file for file in package.wheels if without_login(file.url).startswith(self._wanted.own_places)]
-        files = [*(file for file in package.wheels if file not in own), *filter(None, [package.sdist])]
-        if not files or (package.sdist and sha256(package.sdist) in line.hashes):
-            return replace(package, wheels=tuple(own))
-        found = "".join(f"\n{sha256(it)}  {it.name}" for it in files)
-        raise HashMismatch(
-            f"{line.origin}: no file of {line.requirement} has one of its hashes. The index has:{found}",
-            "Find out why the files have changed before you change the hashes.",
-        )
+        return found
 
     def _conflict(self, explanation: str) -> FelloeError:
         text = " ".join(explanation.split())
@@ -281,11 +345,12 @@ class Resolver:
             if fault := self._fetcher.index.fault(project):
                 return fault
         named = set(_names_in(text))
-        lines = [it for it in (*self._lines, *self._wanted.constraints) if it.project in named]
-        places = "".join(f"\n{line.origin}: {line.requirement}" for line in lines)
+        places = "".join(
+            f"\n{line.origin}: {line.requirement}" for line in self._lines if line.project in named
+        )
         # uv's hints name its own flags, and it was asked about the last possible patch release.
         python = python_number(self._target.python)
-        said = explanation.partition("hint: ")[0].replace(f">={python}.99", python)
+        said = re.sub(rf"(>=)?{re.escape(python)}\.99\b", python, explanation.partition("hint: ")[0])
         reason = "\n".join(line.strip() for line in said.splitlines() if line.strip())
         return UsageError(
             redact(f"The requirements cannot be met for {self._target}.{places}\n{reason}"),

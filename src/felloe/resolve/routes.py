@@ -19,9 +19,9 @@ from felloe.recipe.loader import LoadedRecipe, load_recipe
 from felloe.recipe.lookup import available_recipes
 from felloe.recipe.matrix import Request, expand
 from felloe.recipe.model import Release
+from felloe.resolve.packages import Package
 from felloe.system.formats import read_toml
 from felloe.tools.pythons import PythonTarget
-from felloe.tools.uv_resolver import Package
 from felloe.wheels.names import parse_version
 
 
@@ -74,16 +74,16 @@ class Routes:
 
     def route(self, package: Package, target: PythonTarget, versions: Mapping[str, str]) -> Route:
         """`versions` are those of the whole resolution, from which a recipe takes its parameters."""
-        otherwise: Literal["sdist", "none"] = "sdist" if package.sdist else "none"
+        otherwise: Literal["sdist", "none"] = "sdist" if package.source else "none"
         if not (loaded := self.recipe_of(package.project)):
             return Route(otherwise)
         remark, wanted = "", parse_version(package.version)
         version = next(
             (it.version for it in loaded.recipe.releases if parse_version(it.version) == wanted), ""
         )
-        if not version and package.sdist and _builds_any_sdist(loaded):
+        if not version and package.source and not package.direct and _builds_any_sdist(loaded):
             newest = loaded.recipe.releases[-1]
-            release = Release(version=package.version, sha256=package.sdist.sha256, python=newest.python)
+            release = Release(version=package.version, sha256=package.source.sha256, python=newest.python)
             recipe = structs.replace(loaded.recipe, releases=(*loaded.recipe.releases, release))
             loaded, remark = replace(loaded, recipe=recipe), f"Its recipe was written for {newest.version}."
             version = package.version
@@ -98,7 +98,11 @@ class Routes:
             ]
             if value
         }
-        request = Request(parameters, version, target.python, str(target.platform))
+        # For a platform without a compiler, a pure recipe is built as for this machine.
+        is_compiled = target.platform.can_be_built_on(target.platform)
+        request = Request(
+            parameters, version, target.python, str(target.platform if is_compiled else self.host.platform)
+        )
         try:
             cell, *others = expand(
                 loaded, request, replace(self.host, installed={}), native="if-needed"
@@ -107,7 +111,21 @@ class Routes:
             return Route(otherwise, remark=f"Its recipe does not fit: {error.message}")
         if others:
             raise UsageError("With -r, a parameter takes one value.", "Run the command once for each.")
+        if not _is_of_same_source(package, loaded, cell):
+            return Route(otherwise, remark="Its recipe builds another source than the one that is required.")
         return Route("recipe", loaded, cell, remark)
+
+
+def _is_of_same_source(package: Package, loaded: LoadedRecipe, cell: Cell) -> bool:
+    """Whether the recipe builds what is required, and not a public package of the same name and version."""
+    direct, source = package.direct, package.source
+    if not (direct or (source and source.sha256)):
+        return True
+    locations = make_plan(loaded, cell).spec.source
+    if direct:
+        pins = {direct.commit or (source and source.sha256)}
+        return any(pins & {location.commit, location.sha256} for location in locations)
+    return all(location.sha256 in ("", source and source.sha256) for location in locations if location.pypi)
 
 
 def built_requirements(route: Route, upstreams: Callable[[], list[str]], asked: Collection[str]) -> list[str]:

@@ -93,7 +93,8 @@ class Pins:
 
     def apart(self) -> "Pins":
         """Return pins for work that is no part of a build, which stay out of the lock file and bundle."""
-        return Pins(self.cache, self.reporter, self.path, refresh=self.refresh, read_only=True)
+        modes = {"offline": self.offline, "refresh": self.refresh}
+        return Pins(self.cache, self.reporter, self.path, read_only=True, **modes)
 
     def known(
         self, request: Request, *, from_cache: bool = True, scope: Scope = _unscoped
@@ -123,6 +124,10 @@ class Pins:
                 self.cached.put(request, files, scope())
         self.lock(request, files)
         return files
+
+    def has_kind(self, request: Request) -> bool:
+        """Return whether the lock file answers any request of this one's kind."""
+        return not self.refresh and any(kind == request.KIND for kind, _ in self._in_lock_file)
 
     def require_open(self, title: str) -> None:
         """Refuse to choose a new pin where that is forbidden or impossible."""

@@ -9,12 +9,17 @@ from felloe.targets.base import SystemVersion as SystemVersion
 from felloe.targets.base import Target as Target
 from felloe.targets.linux import Linux
 from felloe.targets.macos import MacOS
+from felloe.targets.uncompiled import MuslLinux, Windows
 
 LINUX_X86_64 = Linux("x86_64")
 LINUX_AARCH64 = Linux("aarch64")
 MACOS_ARM64 = MacOS("arm64")
 MACOS_X86_64 = MacOS("x86_64")
 PLATFORMS: tuple[Target, ...] = (LINUX_X86_64, LINUX_AARCH64, MACOS_ARM64, MACOS_X86_64)
+# Those for which only wheels without native code can be built. `all` leaves them out.
+UNCOMPILED: tuple[Target, ...] = (MuslLinux("x86_64"), MuslLinux("aarch64"), Windows("x86_64"))
+# The flags that name the oldest system of a set, each with a platform of that system.
+VERSION_FLAGS = {target.versioned_by.lower(): target for target in PLATFORMS}
 # The machine that can build for all of them.
 CROSS_HOST = LINUX_X86_64
 
@@ -28,6 +33,8 @@ APPLE_SDK = "macosx"
 _SYSTEMS = {
     **dict.fromkeys(("linux", "manylinux"), Linux.os),
     **dict.fromkeys(("macos", "macosx", "mac", "osx", "darwin"), MacOS.os),
+    **dict.fromkeys(("musllinux", "musl", "alpine"), MuslLinux.os),
+    **dict.fromkeys(("windows", "win"), Windows.os),
 }
 _CPUS = {
     **dict.fromkeys(("arm64", "aarch64"), "aarch64"),
@@ -43,10 +50,10 @@ def parse_platform(text: str, default: Target | None = None) -> Target:
     if default and all(word in _SYSTEMS or word in _CPUS for word in words):
         systems, cpus = systems or {default.os}, cpus or {default.gnu_arch}
     if len(words) <= 2:
-        for target in PLATFORMS:
+        for target in (*PLATFORMS, *UNCOMPILED):
             if (systems, cpus) == ({target.os}, {target.gnu_arch}):
                 return target
-    raise UsageError(f"Unknown platform '{text}'.", suggest(text, map(str, PLATFORMS)))
+    raise UsageError(f"Unknown platform '{text}'.", suggest(text, map(str, (*PLATFORMS, *UNCOMPILED))))
 
 
 def host_platform() -> Target:

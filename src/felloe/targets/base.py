@@ -20,10 +20,14 @@ class Target(ABC):
     # As `platform.system()` and `sys.platform` give it.
     system_name: ClassVar[str]
     sys_platform: ClassVar[str]
-    binary_format: ClassVar[Literal["elf", "macho"]]
+    binary_format: ClassVar[Literal["elf", "macho", "pe"]]
+    # As `os.name` gives it.
+    os_name: ClassVar[str] = "posix"
     # What a `SystemVersion` is the version of, and one that machines in use today have.
     versioned_by: ClassVar[str]
     current_version: ClassVar[SystemVersion]
+    # One that takes every wheel that has been published.
+    newest_version: ClassVar[SystemVersion]
     bazel_os: ClassVar[str]
     bazel_libc: ClassVar[str]
 
@@ -70,16 +74,39 @@ class Target(ABC):
         """The attributes that `platform` and `host` have in a recipe's templates."""
         return {"os": self.os, "arch": self.arch, "cpu": self.bazel_cpu}
 
-    def markers(self, python: str) -> dict[str, str]:
-        """The environment that requirements' markers are evaluated in."""
+    @property
+    def platform_machine(self) -> str:
+        return self.arch
+
+    def kernel_release(self, version: SystemVersion) -> str:
+        """The marker `platform_release`. Linux's does not follow from its libc, so a usual one stands in."""
+        return "6.1.0"
+
+    def markers(self, python: str, micro: int = 99, version: SystemVersion | None = None) -> dict[str, str]:
+        """The environment that requirements' markers are evaluated in. Nothing in it is this machine's."""
+        full_version = f"{python_number(python)}.{micro}"
         return {
-            "python_version": python_number(python),
-            "python_full_version": f"{python_number(python)}.99",
-            "platform_machine": self.arch,
+            "implementation_name": "cpython",
+            "implementation_version": full_version,
+            "os_name": self.os_name,
+            "platform_machine": self.platform_machine,
+            "platform_python_implementation": "CPython",
+            "platform_release": self.kernel_release(version or self.current_version),
             "platform_system": self.system_name,
+            "platform_version": "",
+            "python_full_version": full_version,
+            "python_version": python_number(python),
             "sys_platform": self.sys_platform,
             "extra": "",
         }
+
+    def system_version(self, major: int, minor: int) -> SystemVersion | None:
+        """The version that wheels' tags know such a system by; None if there is no such system."""
+        return None
+
+    def is_named_by(self, platform_tag: str) -> bool:
+        """Whether a tag in a tool's own spelling, such as `macos_14_0_arm64`, is of this platform."""
+        return self.owns_tag(platform_tag.replace("macos_", "macosx_").replace("windows_", "win_"))
 
     def extension_suffix(self, abi_tag: str) -> str:
         return f".cpython-{abi_tag.removeprefix('cp')}-{self.multiarch}.so"
@@ -120,6 +147,15 @@ class Target(ABC):
     @abstractmethod
     def wheel_platforms(self, version: SystemVersion) -> list[str]:
         """The platform tags that a machine with this version installs, best first."""
+
+    @property
+    @abstractmethod
+    def pure_tag(self) -> str:
+        """The platform tag of a wheel without binaries that is still only for this platform."""
+
+    @abstractmethod
+    def uv_system(self, version: SystemVersion) -> dict[str, object]:
+        """The system as an interpreter describes it to uv."""
 
     @abstractmethod
     def owns_tag(self, platform_tag: str) -> bool:

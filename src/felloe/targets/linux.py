@@ -9,6 +9,7 @@ from felloe.versions import version_order
 
 # That of manylinux2014, and of the sysroot that wheels are compiled against.
 OLDEST_GLIBC = (2, 17)
+_OLD_TAGS = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
 _KNOWN_TO_UV = [(2, minor) for minor in (17, 28, *range(31, 41))]
 
 
@@ -22,6 +23,7 @@ class Linux(Target):
     binary_format = "elf"
     versioned_by = "glibc"
     current_version = (2, 28)
+    newest_version = (2, 60)
     bazel_os = "linux"
     bazel_libc = "glibc"
     locale = "C.UTF-8"
@@ -53,14 +55,27 @@ class Linux(Target):
         return {"x86_64": "k8", "aarch64": "aarch64"}[self.arch]
 
     def wheel_platforms(self, version: SystemVersion) -> list[str]:
-        numbered = [f"manylinux_2_{minor}_{self.arch}" for minor in range(version[1], 4, -1)]
-        return [*numbered, *(f"manylinux{year}_{self.arch}" for year in (2014, 2010, 1))]
+        tags = []
+        for minor in range(version[1], 4, -1):
+            tags += [f"manylinux_2_{minor}", *([_OLD_TAGS[minor]] if minor in _OLD_TAGS else [])]
+        return [f"{tag}_{self.arch}" for tag in (*tags, "linux")]
+
+    @property
+    def pure_tag(self) -> str:
+        return f"manylinux_2_17_{self.arch}"
+
+    def system_version(self, major: int, minor: int) -> SystemVersion | None:
+        return (major, minor) if OLDEST_GLIBC <= (major, minor) <= self.newest_version else None
+
+    def uv_system(self, version: SystemVersion) -> dict[str, object]:
+        return {"name": "manylinux", "major": version[0], "minor": version[1]}
 
     def owns_tag(self, platform_tag: str) -> bool:
         return "linux" in platform_tag and platform_tag.endswith(self.arch)
 
     def uv_platform(self, version: SystemVersion) -> str:
-        return f"{self.arch}-manylinux_2_{version[1]}"
+        known = min((known for known in _KNOWN_TO_UV if known >= version), default=_KNOWN_TO_UV[-1])
+        return f"{self.arch}-manylinux_2_{known[1]}"
 
     def uv_variables(self, version: SystemVersion) -> dict[str, str]:
         return {}

@@ -22,6 +22,7 @@ class MacOS(Target):
     binary_format = "macho"
     versioned_by = "macOS"
     current_version = (14, 0)
+    newest_version = (40, 0)
     bazel_os = "osx"
     bazel_libc = "macosx"
     locale = "en_US.UTF-8"
@@ -59,6 +60,22 @@ class MacOS(Target):
 
     def wheel_platforms(self, version: SystemVersion) -> list[str]:
         return list(mac_platforms(version, self.arch))
+
+    @property
+    def pure_tag(self) -> str:
+        return "macosx_11_0_arm64" if self.is_arm else "macosx_10_9_x86_64"
+
+    def system_version(self, major: int, minor: int) -> SystemVersion | None:
+        is_known = ((11, 0) if self.is_arm else (10, 9)) <= (major, minor) <= self.newest_version
+        return (major, minor if major == 10 else 0) if is_known else None
+
+    def uv_system(self, version: SystemVersion) -> dict[str, object]:
+        return {"name": "macos", "major": version[0], "minor": version[1]}
+
+    def kernel_release(self, version: SystemVersion) -> str:
+        # Darwin 19 is macOS 10.15, 20 to 24 are macOS 11 to 15, and 25 is macOS 26.
+        major, minor = version
+        return f"{minor + 4 if major == 10 else major + 9 if major < 26 else major - 1}.0.0"
 
     def owns_tag(self, platform_tag: str) -> bool:
         return platform_tag.startswith("macosx") and platform_tag.endswith((self.arch, "universal2"))

@@ -5,14 +5,14 @@ finished build recognised, without touching any tool. The modules that need the 
 """
 
 import sys
-import sysconfig
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from felloe.errors import MissingError
+from msgspec import structs
+
 from felloe.net.downloads import Downloads
 from felloe.net.indexes import NO_OPTIONS, IndexOptions, index_settings
 from felloe.store.cache import Cache
@@ -23,15 +23,15 @@ from felloe.store.pins import Pins
 from felloe.store.requests import CondaRequest, PythonRequest
 from felloe.system.report import Reporter, StderrReporter
 from felloe.targets import Target, host_platform
-from felloe.tools.pythons import PythonTarget, native_target, python_spec
+from felloe.tools.pythons import PythonTarget, native_target
 from felloe.tools.unbuilt import Unbuilt, Wanted, WantedWheel
-from felloe.versions import is_free_threaded
+from felloe.tools.uv_request import Release, ResolveRequest, Unsatisfiable
 from felloe.wheels.metadata import read_metadata
 from felloe.wheels.zip.archive import Archive
 
 if TYPE_CHECKING:
-    from felloe.net.pypi import PackageIndex
-    from felloe.tools.uv_resolver import Package, UvResolver
+    from felloe.net.pypi import IndexFile, PackageIndex
+    from felloe.tools.uv_resolver import UvResolver
 
 # What a relocatable folder believes its own path to be.
 NOMINAL_PREFIX = "/felloe-toolchain"
@@ -144,22 +144,29 @@ class Fetcher:
     ) -> tuple[Pin, ...]:
         """The files that satisfy `requirements`. `alone` leaves out all they need, `without` those named."""
 
-        lines = tuple(sorted(set(requirements)))
-        request = PythonRequest(lines, target.python, str(target.platform), target.system, alone, without)
+        lines, options = tuple(sorted(set(requirements))), self.index_options
+        request = PythonRequest(
+            lines, target.python, str(target.platform), target.system, alone, without, options.identity()
+        )
+        # An older lock file does not say which indexes its pins are of. They serve where none can be chosen.
+        older = structs.replace(request, indexes="")
+        if (
+            (self.pins.locked or self.offline)
+            and self.pins.known(request) is None
+            and self.pins.known(older, from_cache=False)
+        ):
+            request = older
         resolve = partial(self._resolve_packages, lines, target, alone, without)
-        return self.pins.get(request, f"{', '.join(lines)} ({target})", resolve) if lines else ()
+        return (
+            self.pins.get(request, f"{', '.join(lines)} ({target})", resolve, options.scope) if lines else ()
+        )
 
     def resolver(self, target: PythonTarget) -> "UvResolver":
-        from felloe.tools.uv_resolver import UvResolver, create_guarded_python
+        from felloe.tools.uv_resolver import UvResolver, create_described_python
 
-        base = Path(sys.executable)
-        if is_free_threaded(target.python) != bool(sysconfig.get_config_var("Py_GIL_DISABLED")):
-            base = (
-                self.conda_install("python", self.conda_pins([python_spec(target.python)])) / "bin" / "python"
-            )
-        make = partial(create_guarded_python, base=base, index=self.index)
-        folder = self.store.ensure("resolver", [str(base), sys.version], make).path
-        return UvResolver(target, self.index, self.cache, folder / "bin" / "python")
+        inputs = [target, sys.executable, str(self.cache.root)]
+        folder = self.store.ensure("resolver", inputs, partial(create_described_python, target=target)).path
+        return UvResolver(target, self.index, self.cache, folder / "python")
 
     def wheels(self, pins: Sequence[Pin], target: PythonTarget) -> dict[str, Path]:
         """Return the packages' wheels by their proper names. Raises Unbuilt for sdists that have none yet."""
@@ -189,37 +196,35 @@ class Fetcher:
     def _resolve_packages(
         self, lines: Sequence[str], target: PythonTarget, alone: bool, without: str
     ) -> list[Pin]:
-        from felloe.tools.uv_resolver import ResolveRequest, Unsatisfiable
-
-        wanted = f"{', '.join(lines)} ({target})"
         self.reporter.progress(0, 0, f"resolving {', '.join(lines)}")
-        resolver, request = self.resolver(target), ResolveRequest(lines, excludes=without.split())
+        resolver, requirements_of = self.resolver(target), partial(self._requirements_of, target.python)
+        request = ResolveRequest(
+            lines,
+            self.index_options.build_constraints,
+            excludes=without.split(),
+            flags=["--no-deps"] if alone else [],
+            for_build=True,
+        )
         try:
             try:
-                flags = ["--only-binary=:all:", *(["--no-deps"] if alone else [])]
-                packages = resolver.packages(replace(request, flags=flags))
+                files = resolver.best_files(replace(request, only_binary=[":all:"]), requirements_of)
             except Unsatisfiable:
                 if alone:
                     raise
-                packages = resolver.packages_with_sdists(
-                    request, partial(self._requirements_of, target.python)
-                )
+                files = resolver.best_files(request, requirements_of)
         except Unsatisfiable as error:
-            raise resolver.error_for(error, wanted) from None
-        return [self._pin_of(package) for package in packages]
+            raise resolver.error_for(error, f"{', '.join(lines)} ({target})") from None
+        return [self._pin_of(release, file) for release, file in files.items()]
 
-    def _requirements_of(self, python: str, package: "Package") -> list[str]:
+    def _requirements_of(self, python: str, release: Release, sdist: "IndexFile") -> list[str]:
         """Return what an sdist without static metadata requires, by its wheel for this machine."""
-        (wheel,) = self.wheels([self._pin_of(package)], native_target(python, host_platform())).values()
+        (wheel,) = self.wheels(
+            [self._pin_of(release, sdist)], native_target(python, host_platform())
+        ).values()
         with Archive(wheel) as archive:
             return list(read_metadata(archive).all("Requires-Dist"))
 
-    def _pin_of(self, package: "Package") -> Pin:
-        file = next(iter(package.wheels), package.sdist)
-        if not file:
-            raise MissingError(
-                f"{package.project} is not a file on an index.", "Require a published release of it."
-            )
+    def _pin_of(self, release: Release, file: "IndexFile") -> Pin:
         self.addresses[file.name] = file.url
         sha256 = file.sha256 or self.downloads.fetch(file.name, "", [file.url], self.index.download).name
-        return Pin(*package.release, file=file.name, sha256=sha256)
+        return Pin(*release, file=file.name, sha256=sha256)

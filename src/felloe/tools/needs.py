@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import ClassVar, Literal
 
 from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
+from packaging.utils import NormalizedName, canonicalize_name
 
-from felloe.errors import MissingError
+from felloe.errors import FelloeError, MissingError
 from felloe.recipe.model import Purpose
 from felloe.store.lock_file import Pin
 from felloe.targets import Target
@@ -59,6 +59,8 @@ class Product:
     stated: tuple[str, ...] = ()
     requires: tuple[str, ...] = ()
     file: Pin | None = None
+    # Whether a set of requirements has settled on it, so that only the set's own proof judges its version.
+    is_of_set: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -156,11 +158,29 @@ class PythonPackages(Need):
         wanted = [*(f"{pin.name}=={pin.version}" for pin in joining), *self.requirements]
         wanted += [line for product in self.products for line in product.stated]
         pins = pins_of(wanted)
-        present = built | {canonicalize_name(pin.name) for pin in pins}
-        required = (line for product in self.products for line in product.requires)
-        if unmet := [line for line in required if _project_of(line) not in present]:
+        versions = {canonicalize_name(pin.name): pin.version for pin in pins}
+        required = [line for product in self.products for line in product.requires]
+        if unmet := [
+            line for line in required if _project_of(line) not in built and not _is_met(line, versions)
+        ]:
             pins = pins_of([*wanted, *unmet])
-        return (*pins, *(product.file for product in self.products if product.file))
+        self._require_fit([*self.requirements, *required])
+        return (*pins, *dict.fromkeys(product.file for product in self.products if product.file))
+
+    def _require_fit(self, lines: Sequence[str]) -> None:
+        """Refuse another cell's wheel that a requirement excludes, since no installer would take the two."""
+        settled = {product.project for product in self.products if product.is_of_set}
+        files = (product.file for product in self.products if product.project not in settled)
+        versions = {canonicalize_name(file.name): file.version for file in files if file}
+        for line in lines:
+            requirement = Requirement(line)
+            project = canonicalize_name(requirement.name)
+            applies = not requirement.marker or requirement.marker.evaluate(self.target.markers)
+            if applies and project in versions and not _is_met(line, versions):
+                raise FelloeError(
+                    f"{line} is required, and [[depends]] builds {project} {versions[project]}.",
+                    "Give that entry a release that the requirement allows.",
+                )
 
     def download(self, pins: Pinned, fetcher: Fetcher) -> None:
         fetcher.wheels(pins, self.target)
@@ -209,6 +229,12 @@ class PinnedNeeds:
             for name, need in self.needs.items()
             if need.HAS_FACTS
         }
+
+
+def _is_met(line: str, versions: Mapping[NormalizedName, str]) -> bool:
+    requirement = Requirement(line)
+    version = versions.get(canonicalize_name(requirement.name))
+    return bool(version) and requirement.specifier.contains(version or "", prereleases=True)
 
 
 def _project_of(line: str) -> str:

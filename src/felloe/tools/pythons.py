@@ -16,6 +16,12 @@ class PythonTarget:
     python: str
     platform: Target
     oldest: SystemVersion
+    # The last part of its version. Unless that is known, it is taken to be the latest.
+    micro: int = 99
+
+    @property
+    def full_version(self) -> str:
+        return f"{python_number(self.python)}.{self.micro}"
 
     @property
     def system(self) -> str:
@@ -23,7 +29,7 @@ class PythonTarget:
 
     @property
     def markers(self) -> dict[str, str]:
-        return self.platform.markers(self.python)
+        return self.platform.markers(self.python, self.micro, self.oldest)
 
     def supported_tags(self) -> list[tags.Tag]:
         """The tags of the wheels that it installs, best first."""

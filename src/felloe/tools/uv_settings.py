@@ -6,6 +6,7 @@ import re
 
 from felloe.execution.executor import network_variables
 from felloe.execution.sandbox import LOADER_VARIABLES
+from felloe.net.addresses import local_path
 from felloe.net.errors import CERTIFICATE_FIX
 from felloe.net.indexes import http_timeout
 from felloe.net.pypi import LOGIN_FIX, SETTINGS_FIX, PackageIndex
@@ -21,8 +22,21 @@ _SYSTEM_STORES = (
 )
 
 
-def resolver_variables(index: PackageIndex) -> dict[str, str]:
-    """uv's environment. Logins go here, since a command line is there for any user to read."""
+def resolver_variables(index: PackageIndex, *, with_added: bool = False) -> dict[str, str]:
+    """Return uv's environment. Logins go here, since a command line is there for any user to read."""
+    settings = index.settings
+    added = settings.added if with_added else ()
+    indexes = [*added, *settings.indexes]
+    own = {
+        "UV_DEFAULT_INDEX": " ".join(indexes[-1:]),
+        "UV_INDEX": " ".join(indexes[:-1]),
+        "UV_FIND_LINKS": ",".join([*index.present_links(), *filter(local_path, added)]),
+    }
+    return {**network_settings(index), **{name: value for name, value in own.items() if value}}
+
+
+def network_settings(index: PackageIndex) -> dict[str, str]:
+    """Return the part of uv's environment that says how to reach any index."""
     settings = index.settings
     # uv then trusts nothing else, so in an image without a store it keeps its own authorities.
     has_store = any(map(os.path.isfile, _SYSTEM_STORES))
@@ -30,9 +44,6 @@ def resolver_variables(index: PackageIndex) -> dict[str, str]:
     own = {
         "UV_SYSTEM_CERTS": system,
         "UV_NATIVE_TLS": system,  # Its earlier name.
-        "UV_DEFAULT_INDEX": " ".join(settings.indexes[-1:]),
-        "UV_INDEX": " ".join(settings.indexes[:-1]),
-        "UV_FIND_LINKS": ",".join(index.present_links()),
         "UV_INSECURE_HOST": " ".join(settings.trusted_hosts),
         "UV_HTTP_TIMEOUT": _timeout(),
         "SSL_CERT_FILE": settings.cert,

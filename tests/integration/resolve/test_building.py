@@ -86,7 +86,9 @@ def test_a_failure_stops_only_what_needs_it_and_says_how_to_go_on(index):
     assert failures["broken"]["causes"]
     assert "felloe new broken --release 1.0" in result.err
     assert "needs broken 1.0" in failures["above"]["message"]
-    assert result.json["installs"][0]["without"] == ["above", "broken", "elsewhere"]
+    assert result.json["installs"] == []
+    assert "pip install" not in result.text
+    assert not [*Path("dist").glob("requirements-*"), *Path("dist").glob("pylock*")]
     (artifact,) = result.json["artifacts"]
     assert Path(artifact["path"]).name == "sound-1.0-7-py3-none-any.whl"
     assert json.loads(Path(artifact["manifest"]).read_text())["sha256"] == artifact["sha256"]

@@ -46,22 +46,26 @@ def test_each_gap_has_its_route_who_needs_it_and_the_releases_with_wheels(index,
     assert not {"ran", "felloe.lock", "dist"} & {path.name for path in tmp_path.iterdir()}
 
 
-def test_a_release_with_a_wheel_is_taken_but_no_other_package_is_held_back_for_it(index):
+def test_the_newest_release_is_taken_and_prefer_binary_holds_no_other_package_back(index):
     index.wheel("lagging", "1.0")
     index.sdist("lagging", "2.0")
     index.wheel("app", "1.0")
     index.wheel("app", "2.0", ["native"])
     index.sdist("native")
-    result = missing(index, "lagging\napp\n")
-    assert found(result) == {"native": ("1.0", "sdist")}
-    assert "require lagging==2.0" in result.err
+    assert found(missing(index, "lagging\napp\n")) == {
+        "lagging": ("2.0", "sdist"),
+        "native": ("1.0", "sdist"),
+    }
+    for text, words in (("--prefer-binary\nlagging\napp\n", []), ("lagging\napp\n", ["--prefer-binary"])):
+        result = missing(index, text, *words)
+        assert found(result) == {"native": ("1.0", "sdist")}
+        assert "so 1.0 is taken" in result.err
 
 
 def test_code_runs_only_without_static_metadata_announced_and_with_no_network(index, tmp_path):
     with serving({"/": b""}) as server:
         before = f"""
             import contextlib, urllib.request
-            open({str(tmp_path / "ran")!r}, "a").write("x")
             with contextlib.suppress(OSError):
                 urllib.request.urlopen("{server.url}/", timeout=5)
         """
@@ -71,8 +75,8 @@ def test_code_runs_only_without_static_metadata_announced_and_with_no_network(in
         assert not server.requests
     assert found(result).keys() == {"old", "deep"}
     assert "old-1.0.tar.gz has no static metadata" in result.err
-    assert found(missing(index, "old")).keys() == {"old", "deep"}
-    assert Path("ran").read_text() == "x"
+    again = missing(index, "old")
+    assert (found(again).keys(), "no static metadata" in again.err) == ({"old", "deep"}, False)
 
 
 def test_a_recipe_states_what_a_release_requires_and_takes_parameters_from_the_set(index, tmp_path):
@@ -142,14 +146,6 @@ def test_a_wheel_that_was_built_counts_for_a_line_with_hashes_only_by_index(inde
     ours.wheel("native")
     assert found(missing(index, f"--extra-index-url {ours.url}\n{line}")) == {"native": ("1.0", "sdist")}
     assert found(missing(index, line, "--index", ours.url, code=0)) == {}
-
-
-def test_a_wheel_counts_though_an_earlier_index_has_only_the_sdist(index, tmp_path):
-    index.wheel("native")
-    earlier = SmallIndex(tmp_path / "earlier")
-    earlier.sdist("native", static=False)
-    result = missing(index, f"--extra-index-url {earlier.url}\nnative", code=0)
-    assert "backend" not in result.err
 
 
 def test_matrix_has_a_job_for_each_platform_that_lacks_a_wheel(index):

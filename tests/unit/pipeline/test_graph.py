@@ -133,5 +133,8 @@ def test_packages_that_all_need_each_other_get_an_order():
     found = [graph.add(replace(plan, cell=replace(cell, parameters={"n": str(it)}))) for it in range(40)]
     for node, other in product(found, found):
         graph.connect(node, other, "test")
-    assert list(graph) == found[::-1]
-    assert found[0].supplies().keys() == set(found[1:])
+    assert [node for node in graph if not node.is_untested] == found[::-1]
+    assert {node for node in found[0].supplies() if not node.is_untested} == set(found[1:])
+    assert [(node.is_untested, node.plan) for node in found[-1].edges] == [
+        (True, node.plan) for node in found[:-1]
+    ]

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from felloe.errors import UsageError
-from felloe.resolve.metadata import static_requirements
-from felloe.resolve.reading import read_wanted
+from felloe.resolve.formats.reading import read_requirements
+from felloe.resolve.static_metadata import static_metadata
 from felloe.targets import LINUX_X86_64, MACOS_ARM64
 from felloe.tools.pythons import foreign_target
 from tests.support.plain import write_files
@@ -22,7 +22,10 @@ appnope ; sys_platform == "darwin"
 
 
 def lines(name, platform=LINUX_X86_64, python="3.13"):
-    return {it.project: it for it in read_wanted([name], []).lines_for(foreign_target(python, platform))}
+    return {
+        line.project: line
+        for line in read_requirements([name], []).lines_for(foreign_target(python, platform))
+    }
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -34,7 +37,7 @@ def test_a_file_reads_the_same_however_it_was_saved(encoding, newline):
         "flask-login": "line 2",
         "six": "line 3",
     }
-    assert found["six"].hashes == {HASH}
+    assert found["six"].hashes == {f"sha256:{HASH}"}
     assert "appnope" in lines("Requirements.TXT", MACOS_ARM64)
 
 
@@ -42,22 +45,29 @@ def test_includes_constraints_and_index_options(monkeypatch):
     monkeypatch.setenv("OUR_HOST", "127.0.0.1:1")
     inner = "--requirement=../more.txt\n-c pins.txt\n-f wheels\n--no-binary Py_Yaml,lxml\n--pre\n"
     main = "-i http://${OUR_HOST}/a\n--extra-index-url=http://127.0.0.1:1/b\n-r sub/inner.txt\n"
-    files = {"sub/inner.txt": inner, "sub/pins.txt": "six<2", "sub/wheels/x": "", "main.txt": main}
+    files = {
+        "sub/inner.txt": inner,
+        "sub/pins.txt": "six<2",
+        "sub/wheels/x": "",
+        "local/my_lib-1.0-py3-none-any.whl": "",
+        "main.txt": main,
+    }
     write_files(Path(), {**files, "more.txt": "six\n./local/my_lib-1.0-py3-none-any.whl"})
-    wanted = read_wanted(["main.txt"], ["tqdm"])
+    wanted = read_requirements(["main.txt"], ["tqdm"])
     assert [line.project for line in wanted.lines] == ["six", "my-lib", "tqdm"]
     assert [line.origin for line in wanted.constraints] == ["sub/pins.txt, line 1"]
-    assert (wanted.indexes.main, wanted.indexes.extra) == ("http://127.0.0.1:1/a", ("http://127.0.0.1:1/b",))
-    assert (wanted.indexes.find_links, wanted.no_binary) == (("sub/wheels",), {"py-yaml", "lxml"})
+    assert (wanted.indexes.main, wanted.indexes.extra) == ("http://${OUR_HOST}/a", ("http://127.0.0.1:1/b",))
+    assert (wanted.indexes.find_links, wanted.binary.values) == (
+        ("sub/wheels",),
+        {"py-yaml": False, "lxml": False},
+    )
 
 
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("-e .", "a checkout"),
-        ("./project", "a checkout"),
-        ("git+https://me:hunter22@example.org/a.git#egg=a", "a checkout"),
-        ("a @ git+https://example.org/a.git", "a checkout"),
+        ("./project", "there is no"),
+        ("hg+https://me:hunter22@example.org/a#egg=a", "not in git"),
         ("six=1.0", "is not a requirement"),
         ("six --hash=md5:00", "no sha256"),
         ("--frobnicate", "--frobnicate"),
@@ -82,69 +92,67 @@ def test_a_project_gives_its_requirements_and_the_extras_that_are_named():
     """
     write_files(Path(), {"pyproject.toml": text})
     assert lines("pyproject.toml").keys() == {"a", "c"}
-    assert lines("pyproject.toml[All, docs]").keys() == {"a", "b", "c", "d"}
+    assert lines("pyproject.toml[GPU, docs]").keys() == {"a", "b", "c", "d"}
+    assert lines("pyproject.toml[all]")["ours"].direct.kind == "project"
     with pytest.raises(UsageError, match="no extra or group 'gpus'"):
         lines("pyproject.toml[gpus]")
 
 
-def test_uv_lock_is_walked_by_its_markers_and_extras():
-    text = """
-        version = 1
-        requires-python = ">=3.12"
-        [[package]]
-        name = "ours"
-        source = { virtual = "." }
-        dependencies = [
-            { name = "a", version = "1", marker = "sys_platform == 'linux'", extra = ["x"] },
-            { name = "a", version = "2", marker = "sys_platform != 'linux'" },
-        ]
-        optional-dependencies.vcs = [{ name = "c" }]
-        [[package]]
-        name = "a"
-        version = "1"
-        source = { registry = "wheels" }
-        optional-dependencies.x = [{ name = "b" }]
-        [[package]]
-        name = "a"
-        version = "2"
-        source = { registry = "wheels" }
-        [[package]]
-        name = "b"
-        version = "3"
-        source = { registry = "wheels" }
-        [[package]]
-        name = "c"
-        version = "3"
-        source = { git = "https://example.org/c" }
-    """
-    write_files(Path(), {"uv.lock": text})
-    assert [(str(it.requirement), it.needed_by) for it in lines("uv.lock").values()] == [
-        ("a==1", ()),
-        ("b==3", ("a",)),
-    ]
-    assert [str(it.requirement) for it in lines("uv.lock", MACOS_ARM64).values()] == ["a==2"]
-    with pytest.raises(UsageError, match=r"package c: https://example.org/c is a checkout"):
-        lines("uv.lock[vcs]")
-    with pytest.raises(UsageError, match=r"is for Python >=3.12, not 3.11"):
-        lines("uv.lock", python="3.11")
-    write_files(Path(), {"uv.lock": text.replace('name = "b"\n', 'name = "z"\n')})
-    with pytest.raises(UsageError, match="not as its format has it"):
-        lines("uv.lock")
+@pytest.mark.parametrize(
+    ("text", "kind", "address", "revision", "subdirectory"),
+    [
+        ("-e .", "project", "", "", ""),
+        (".[fast] ; python_version > '3'", "project", "", "", ""),
+        ("-e file:.", "project", "", "", ""),
+        ("-e ./my lib ; python_version > '3'", "folder", "/my%20lib", "", ""),
+        ("ours @ file:my%20lib", "folder", "/my%20lib", "", ""),
+        ("ours-1.0.zip", "archive", "/ours-1.0.zip", "", ""),
+        ("https://example.org/a.tar.gz#subdirectory=py", "archive", "https://example.org/a.tar.gz", "", "py"),
+        ("-e git+ssh://git@example.org/a.git@v1#egg=a", "git", "ssh://git@example.org/a.git", "v1", ""),
+        (
+            "a[b]@git+https://example.org/a@fix/x#subdirectory=py",
+            "git",
+            "https://example.org/a",
+            "fix/x",
+            "py",
+        ),
+    ],
+)
+def test_a_line_may_name_a_place(text, kind, address, revision, subdirectory):
+    write_files(Path(), {"r.txt": text, "my lib/setup.py": "", "ours-1.0.zip": ""})
+    (line,) = lines("r.txt").values()
+    found = (line.direct.kind, line.direct.url.removeprefix(Path.cwd().as_uri()))
+    assert (*found, line.direct.revision, line.direct.subdirectory) == (kind, address, revision, subdirectory)
 
 
-def test_a_lock_of_poetry_1_has_its_markers_on_the_edges():
-    text = """
-        metadata = { content-hash = "", python-versions = "^3.9" }
-        package = [
-            { name = "A", version = "1", optional = false, dependencies.b.markers = "os_name == 'nt'" },
-            { name = "b", version = "1", optional = false },
-            { name = "c", version = "1", optional = true },
-        ]
-        extras.more = ["c"]
-    """
-    write_files(Path(), {"poetry.lock": text})
-    assert lines("poetry.lock").keys() == {"a"}
-    assert lines("poetry.lock[more]", MACOS_ARM64).keys() == {"a", "c"}
+def test_pips_options_undo_each_other_in_order():
+    text = "--only-binary :all: --no-binary a\n--all-releases b,c\n--only-final c\n--no-require-hashes\n"
+    write_files(Path(), {"r.txt": text})
+    read = read_requirements(["r.txt"], [])
+    assert [read.binary.of(name) for name in "ab"] == [False, True]
+    assert [read.prereleases.of(name) for name in "abc"] == [None, True, False]
+    assert read.require_hashes is False
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("environment.yml", "dependencies:\n  - numpy\n", "unsupported"),
+        ("spec.txt", "@EXPLICIT\nhttps://example.org/a.conda\n", "unsupported"),
+        ("Pipfile", "[packages]\n", "Pipfile.lock"),
+        ("setup.py", "setup()", "--package ."),
+        ("Cargo.lock", 'version = 3\n[[package]]\nname = "a"\n', "unsupported"),
+        ("uv.lock", 'version = 1\nrequires-python = ">=3"\n[[package]]\nname = "a"', "'source' is missing"),
+        ("uv.lock", "version = 1\n<<<<<<< HEAD\n", "merge-conflict"),
+        ("pdm.lock", '[metadata]\ncontent_hash = ""', "inherit_metadata"),
+        ("pyproject.toml", '[project]\nname = "a"\n[[tool.pdm.source]]', "pdm.lock"),
+    ],
+)
+def test_a_file_that_cannot_be_followed_is_named(name, text, message):
+    Path(name).write_text(text)
+    with pytest.raises(UsageError) as raised:
+        lines(name)
+    assert message in raised.value.message + raised.value.fix
 
 
 @pytest.mark.parametrize(
@@ -152,14 +160,10 @@ def test_a_lock_of_poetry_1_has_its_markers_on_the_edges():
     [
         ({"PKG-INFO": "Metadata-Version: 2.4\nRequires-Dist: a\n"}, ["a"]),
         ({"PKG-INFO": "Metadata-Version: 2.4\nDynamic: requires-dist\nRequires-Dist: a\n"}, None),
-        ({"pyproject.toml": "[project]\noptional-dependencies.x = ['a']"}, ['a ; (extra == "x")']),
-        (
-            {
-                "setup.py": "setup(install_requires=['a'])",
-                "p.egg-info/requires.txt": "a\n[:os_name=='nt']\nb",
-            },
-            ["a", 'b; os_name == "nt"'],
-        ),
+        ({"pyproject.toml": "[project]\noptional-dependencies.x = ['a']"}, ['a; extra == "x"']),
+        ({"setup.py": "setup(install_requires=['a'])", "p.egg-info/requires.txt": "stale"}, ["a"]),
+        ({"setup.py": "setup(extras_require={':os_name==\"nt\"': 'b'})"}, ['b; os_name == "nt"']),
+        ({"setup.py": "setup(install_requires=on_mac())", "PKG-INFO": "Metadata-Version: 2.4\n"}, None),
         ({"setup.py": "setup(install_requires=by_platform())", "p.egg-info/requires.txt": "a"}, None),
         ({"setup.py": "setup(**settings)"}, None),
         ({"setup.py": "setup()", "setup.cfg": "[options]\ninstall_requires = a"}, None),
@@ -167,4 +171,5 @@ def test_a_lock_of_poetry_1_has_its_markers_on_the_edges():
     ],
 )
 def test_metadata_is_static_only_where_no_code_could_change_it(files, expected, tmp_path):
-    assert static_requirements(write_files(tmp_path, files)) == expected
+    found = static_metadata(write_files(tmp_path, files))
+    assert (found and found.requires) == expected

@@ -78,6 +78,7 @@ def matrix(
         _add_recipe(workload, selection, service, work, flags.index if missing else None)
     if workload.requirements:
         _add_sets(workload, service, work)
+    flags = _without_logins(flags)
     jobs = _jobs(flags, work, service, group=group)
     if format in ("github", "gitlab"):
         fitting = ci_matrix.jobs_that_fit(partial(_jobs, flags, work, service), service, group=group)
@@ -148,7 +149,7 @@ def _add_sets(workload: "Workload", service: "Service", work: _Work) -> None:
     with Console() as console, workload.fetcher(console, read_only=True) as fetcher:
         for resolution in workload.resolutions(fetcher, pinned=False):
             platform, buildable = resolution.target.platform, []
-            for wheel in resolution.gaps:
+            for wheel in resolution.missing:
                 reason = "" if platform in service.runners else service.no_runner(platform)
                 if reason := resolution.reason(wheel) if wheel.route.kind == "none" else reason:
                     console.note(
@@ -162,18 +163,51 @@ def _add_sets(workload: "Workload", service: "Service", work: _Work) -> None:
             work.missing.append((resolution, buildable))
 
 
+def _without_logins(flags: RecipeFlags) -> RecipeFlags:
+    """Return the flags with a variable in the place of each login, since a matrix stands in a run's log."""
+    import re
+
+    from felloe.net.variables import with_login_variable
+
+    variables: dict[str, str] = {}
+
+    def shared(match: re.Match[str]) -> str:
+        variable = variables.get(match[0]) or f"FELLOE_LOGIN{f'_{len(variables) + 1}' if variables else ''}"
+        address = with_login_variable(match[0], variable)
+        if variable in address and variable not in match[0] and match[0] not in variables:
+            variables[match[0]] = variable
+            host = address.partition("@")[2].partition("/")[0]
+            print_problem("note", f"The jobs need {variable} set to the login for {host}, as USER:PASSWORD.")
+        return address
+
+    if not (flags.requirement or flags.package):
+        return flags
+    requirement, package, index = (
+        [re.sub(r"https?://[^\s#]+", shared, word) for word in words]
+        for words in (flags.requirement, flags.package, flags.index)
+    )
+    return replace(flags, requirement=requirement, package=package, index=index)
+
+
 def _jobs(flags: RecipeFlags, work: _Work, service: "Service", group: bool) -> list["CiJob"]:
     from felloe.cli.selection import parameters_in
     from felloe.publishing.ci_matrix import make_jobs, make_set_jobs
 
     settings = [f"{name}={value}" for name, value in parameters_in(flags).items()]
     named = {"--requirement": flags.requirement, "--package": flags.package, "--index": flags.index}
+    named |= {
+        flag: [version]
+        for flag, version in {"--glibc": flags.glibc, "--macos": flags.macos}.items()
+        if version
+    }
     words = [
         word
         for flag, values in {**named, "--set": settings}.items()
         for value in values
         for word in (flag, value)
     ]
+    switches = {"--no-dev": flags.no_dev, "--prefer-binary": flags.prefer_binary}
+    words += [flag for flag, is_given in switches.items() if is_given]
     targets = [
         (resolution.target.python, resolution.target.platform)
         for resolution, wheels in work.missing

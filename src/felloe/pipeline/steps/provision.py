@@ -68,7 +68,7 @@ def build_inputs(resolved: Resolved, tree: Tree, sources: Mapping[str, Source], 
         libraries_to_bundle=tuple(
             path for path in spec.repair.library_paths if not path.startswith(PLACEHOLDERS.tools)
         ),
-        compiler=supplied or system_compiler(plan.cell.target),
+        compiler=None if plan.cell.pure else supplied or system_compiler(plan.cell.target),
         system_tools=(*spec.tools.programs, *spec.tools.apt),
         debian_packages=Executor().capture(["dpkg-query", "--show", *spec.tools.apt])
         if spec.tools.apt

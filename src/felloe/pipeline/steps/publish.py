@@ -8,6 +8,8 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec import structs
+
 from felloe import __version__
 from felloe.errors import FelloeError, MissingError
 from felloe.pipeline.expectations import WrongWheel
@@ -29,7 +31,7 @@ from felloe.pipeline.manifest import (
 )
 from felloe.pipeline.needs import Resolved
 from felloe.pipeline.plan import Plan
-from felloe.pipeline.proof import level_of
+from felloe.pipeline.proof import LEVELS, level_of
 from felloe.pipeline.proof_records import remember
 from felloe.pipeline.sbom import make_sbom
 from felloe.pipeline.step_files import ArtifactFile
@@ -66,6 +68,7 @@ def published_name(plan: Plan, artifact: ArtifactFile) -> str:
 def publish(results: Results, out: Path, job: Job) -> Done[Path]:
     plan, manifest = results.resolved.plan, _manifest(results)
     target = out / manifest.file
+    manifest = _with_strongest_proof(manifest, target, plan)
     sbom = make_sbom(manifest)
     records = {
         manifest_path(target): json_text(manifest),
@@ -113,6 +116,20 @@ def record_failure(path: Path, sha256: str, plan: Plan, error: FelloeError, job:
         failed = with_failure(manifest, level_of(plan.cell.target), error.message.partition("\n")[0])
         write_atomically(manifest_path(path), json_text(failed))
         remember(failed, plan.loaded, job.fetcher.cache)
+
+
+def _with_strongest_proof(manifest: Manifest, target: Path, plan: Plan) -> Manifest:
+    """Return the manifest to write. What has been shown of the same bytes is never taken back."""
+    try:
+        before = manifest_of(target, manifest.sha256)
+    except FelloeError:
+        return manifest
+    if not before or before.verified not in LEVELS:
+        return manifest
+    was, now = (LEVELS.index(proof.verified) for proof in (before, manifest))
+    if not is_of_cell(before, plan.cell):
+        return before if was >= now and before.recipe == manifest.recipe else manifest
+    return structs.replace(manifest, verified=before.verified, tests=before.tests) if was > now else manifest
 
 
 def _holds(path: Path, text: str) -> bool:
@@ -170,5 +187,9 @@ def _manifest(results: Results) -> Manifest:
         bundled=results.repaired.bundled if results.repaired else (),
         third_party=results.repaired.third_party if results.repaired else results.built.linked,
         tests=tests_of(results.verified, plan),
-        compiler=toolchain.describe() if toolchain and toolchain.needs() else system_compiler(cell.target),
+        compiler=toolchain.describe()
+        if toolchain and toolchain.needs()
+        else ""
+        if cell.pure
+        else system_compiler(cell.target),
     )

@@ -88,11 +88,13 @@ def verify_inputs(
         )
         need = needs.needs[Role.TEST_PACKAGES]
         assert isinstance(need, PythonPackages)
-        if is_wheel and (unmet := _unmet(plan, artifact.path, needs.pins[need.name])):
+        settled = {product.project for product in need.products if product.is_of_set}
+        unmet = _unmet(plan, artifact.path, needs.pins[need.name]) if is_wheel else []
+        if unmet := [line for line in unmet if canonicalize_name(Requirement(line).name) not in settled]:
+            more = replace(need, requirements=(*need.requirements, *unmet)).pin(fetcher, needs.pins)
             fetcher.reporter.note(
                 f"The wheel also needs {', '.join(unmet)}. In test.requires, `fetch` would gather it."
             )
-            more = replace(need, requirements=(*need.requirements, *unmet)).pin(fetcher, needs.pins)
             needs = replace(needs, pins={**needs.pins, need.name: more})
     expected = Expected.of(plan, from_checkout=from_checkout) if is_wheel else None
     return VerifyInputs(

@@ -12,37 +12,55 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-def _answer_as(sys_platform: str, answers: dict[str, Any], project: tuple[str, ...]) -> None:
+def _answer_as(
+    sys_platform: str, os_name: str, answers: dict[str, Any], project: tuple[str, ...], asked: str
+) -> None:
     """Tell the project's own scripts of the target's system. Their tools run here, and get the truth."""
     import platform
 
     def is_asked_by_project() -> bool:
-        caller = sys._getframe(2).f_globals.get("__file__")
-        return isinstance(caller, str) and os.path.realpath(caller).startswith(project)
+        frame = sys._getframe(2)
+        caller = frame.f_globals.get("__file__")
+        if isinstance(caller, str):
+            is_project = os.path.realpath(caller).startswith(project)
+        else:  # Text that was read from a file and executed, as version.py often is.
+            is_project = frame.f_back is not None and frame.f_code.co_filename == "<string>"
+        if is_project and os.path.isdir(os.path.dirname(asked)):
+            open(asked, "a").close()
+        return is_project
 
     def disguise(module: types.ModuleType, name: str, answer: object) -> None:
         truth = getattr(module, name)
         setattr(module, name, lambda *words: answer if is_asked_by_project() else truth(*words))
 
-    class System(types.ModuleType):
-        """The sys module."""
+    def disguise_value(module: types.ModuleType, name: str, answer: str) -> None:
+        # Python makes each new module of sys's class, so this also serves modules that it must leave alone.
+        def read(self: types.ModuleType) -> Any:
+            if name not in vars(self):
+                raise AttributeError(name)
+            return answer if self is module and is_asked_by_project() else vars(self)[name]
 
-        @property
-        def platform(self) -> Any:
-            return sys_platform if is_asked_by_project() else vars(self)["platform"]
+        def write(self: types.ModuleType, value: str) -> None:
+            vars(self)[name] = value
 
-        @platform.setter
-        def platform(self, value: str) -> None:
-            vars(self)["platform"] = value
+        module.__class__ = type("module", (types.ModuleType,), {name: property(read, write)})
 
-    sys.__class__ = System
+    disguise_value(sys, "platform", sys_platform)
+    disguise_value(os, "name", os_name)
     disguise(os, "uname", os.uname_result((answers["system"], *os.uname()[1:4], answers["machine"])))
     for name, answer in answers.items():
         disguise(platform, name, answer)
 
 
 def main(
-    *, include: str, variables: dict[str, str], sys_platform: str, answers: dict[str, Any], project: list[str]
+    *,
+    include: str,
+    variables: dict[str, str],
+    sys_platform: str,
+    os_name: str,
+    answers: dict[str, Any],
+    project: list[str],
+    asked: str,
 ) -> None:
     paths = sysconfig.get_paths
 
@@ -52,4 +70,5 @@ def main(
     sysconfig.get_paths = get_paths
     sysconfig.get_config_vars().update(variables, INCLUDEPY=include, CONFINCLUDEPY=include)
     if answers:
-        _answer_as(sys_platform, answers, tuple(f"{os.path.realpath(folder)}/" for folder in project))
+        folders = tuple(f"{os.path.realpath(folder)}/" for folder in project)
+        _answer_as(sys_platform, os_name, answers, folders, asked)
