@@ -31,7 +31,7 @@ class Refused(CommandFailed):
 def explain(failure: CommandFailed, policy: Policy) -> CommandFailed:
     """Return the failure of a confined program, with what the sandbox refused if its output shows that."""
     for line in reversed(failure.tail):
-        for path in _PATH.findall(line):
+        for path in _paths_complained_of(line):
             if refusal := _refusal_of(Path(path), line, policy):
                 key, allowed = refusal
                 message = f"{failure.message} The sandbox does not let it {key} {path}."
@@ -46,10 +46,23 @@ def explain(failure: CommandFailed, policy: Policy) -> CommandFailed:
     return failure
 
 
+def _paths_complained_of(line: str) -> list[str]:
+    """The paths in a line that complains of a file, the nearest to the complaint first."""
+    complaint = _NOT_ALLOWED.search(line) or _NOT_THERE.search(line)
+    if not complaint:
+        return []
+
+    def distance(path: re.Match[str]) -> int:
+        return max(complaint.start() - path.end(), path.start() - complaint.end())
+
+    paths = (path[0] for path in sorted(_PATH.finditer(line), key=distance))
+    return [path for path in paths if not path.startswith("//") and "\0" not in path]  # Not Bazel's labels.
+
+
 def _refusal_of(path: Path, line: str, policy: Policy) -> tuple[str, Path] | None:
     """The key that would have allowed an access of which this line complains, and the path to give it."""
     is_denied = _NOT_ALLOWED.search(line)
-    if not (is_denied or _NOT_THERE.search(line)) or policy.may_write(path) or "\0" in str(path):
+    if policy.may_write(path) or path == path.parent:
         return None
     if os.path.exists(path):
         if not policy.may_read(path):

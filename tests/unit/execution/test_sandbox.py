@@ -82,6 +82,12 @@ def test_a_file_that_is_absent_anyway_is_no_refusal(policy):
     assert not raised.value.fix
 
 
+def test_the_path_is_found_among_others(policy, tmp_path):
+    line = f"ERROR: //:x: no such package in /opt: [file:/y] {tmp_path}/home/key (No such file or directory)"
+    with pytest.raises(Refused, match=f"read {tmp_path}/home/key"):
+        shell(policy, f"echo '{line}'; false")
+
+
 def test_a_project_inside_the_systems_folders_is_hidden(policy):
     project = Path("/usr/share/doc")
     assert shell(policy, f"ls {project}")
