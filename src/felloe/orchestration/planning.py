@@ -121,6 +121,8 @@ class Workload:
         targets = targets_for(
             requirements, cells.python, cells.platform, oldest, host, is_here=self._is_this_machine
         )
+        for note in requirements.notes:
+            fetcher.reporter.note(note)
         routes = Routes(host, cells.parameters)
         return [resolve(requirements, target, routes, host, fetcher, pinned=pinned) for target in targets]
 

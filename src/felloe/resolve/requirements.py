@@ -161,6 +161,8 @@ class RequirementSet:
     # The projects on which a package's own requirements are overruled, and those whose requirements are.
     overridden: set[str] = field(default_factory=set)
     redescribed: set[str] = field(default_factory=set)
+    # What the user should know of how the files were read.
+    notes: list[str] = field(default_factory=list)
     # The projects whose lock files these are, which another package may require.
     own_projects: set[str] = field(default_factory=set)
 

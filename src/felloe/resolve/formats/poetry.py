@@ -140,9 +140,7 @@ class PoetryFile(ProjectFile):
     def _ask_poetry(self, inspector: Inspector) -> list[Table]:
         """Return what `poetry install` would install. Whatever Poetry would build is asked in the sandbox."""
         fetcher, folder = inspector.fetcher, self.path.parent.resolve()
-        # Which Poetry reads the file does not shape the result, so it is in no lock file.
-        tools = Fetcher(fetcher.cache, fetcher.reporter, fetcher.pins.apart())
-        python = tools.conda_install("poetry", tools.conda_pins(_SPECS)) / "bin" / "python"
+        python = supplied_poetry(fetcher)
         project, lock = (
             (folder / "pyproject.toml", self.path) if self.is_lock else (self.path, folder / "poetry.lock")
         )
@@ -231,6 +229,12 @@ class PoetryProject(PoetryFile):
     """A pyproject.toml of Poetry's. As for `poetry lock`, it keeps to the poetry.lock beside it."""
 
     is_lock = False
+
+
+def supplied_poetry(fetcher: Fetcher) -> Path:
+    """Install conda-forge's Poetry, and return its Python. It only reads files, and so is in no lock file."""
+    tools = Fetcher(fetcher.cache, fetcher.reporter, fetcher.pins.apart())
+    return tools.conda_install("poetry", tools.conda_pins(_SPECS)) / "bin" / "python"
 
 
 def _groups_of(package: Table) -> Iterable[str]:

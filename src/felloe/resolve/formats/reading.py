@@ -114,9 +114,14 @@ def _read_project(table: Table, path: Path, selection: Selection, requirements: 
     tool, has_uv_lock = table.get("tool", {}), path.with_name("uv.lock").is_file()
     poetry, pdm = tool.get("poetry", {}), tool.get("pdm", {})
     is_poetrys = bool({"dependencies", "dev-dependencies", "group", "source"} & poetry.keys())
-    is_uvs = (
+    is_uvs = bool(
         has_uv_lock or "uv" in tool or path.with_name("uv.toml").is_file() or uv.workspace_root(path.parent)
     )
+    if absent := uv.sources_left_out_of_sdist(table, path.parent):
+        requirements.notes.append(
+            f"{path} is of an sdist, which lacks {', '.join(absent)}. It is read as pip would."
+        )
+        is_uvs = False
     if (is_poetrys and not (has_uv_lock and "project" in table)) or (
         path.with_name("poetry.lock").is_file() and not is_uvs
     ):

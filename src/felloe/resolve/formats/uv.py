@@ -48,6 +48,20 @@ def workspace_root(folder: Path) -> Path | None:
     return None
 
 
+def sources_left_out_of_sdist(project: Table, folder: Path) -> list[str]:
+    """Return the folders of tool.uv.sources that an unpacked sdist lacks, if it ties nothing to an index.
+
+    uv cannot lock such a project, and its author means those packages to come from the index.
+    """
+    listed = project.get("tool", {}).get("uv", {}).get("sources", {}).values()
+    sources = [source for own in listed for source in (own if isinstance(own, list) else [own])]
+    if not (folder / "PKG-INFO").is_file() or any("index" in source for source in sources):
+        return []
+    return [
+        source["path"] for source in sources if "path" in source and not (folder / source["path"]).exists()
+    ]
+
+
 def take_settings(settings: Table, path: Path, requirements: RequirementSet, *, for_lines: bool) -> None:
     """Follow uv's settings. `for_lines` is for `uv pip`, which has a table of its own among them."""
     if for_lines:
