@@ -36,7 +36,7 @@ def measure(words, env, folder):
 def main():
     uv_env = resolver_variables(PackageIndex(Reporter())) | {"UV_CACHE_DIR": Cache().area("indexes") / "uv"}
     uv = [find_uv_bin(), "pip", "compile", "in.txt", "--python-version=3.12.99", "--no-build-isolation"]
-    uv += ["--no-config", "--index-strategy=unsafe-best-match"]
+    uv += ["--no-config", "--index-strategy=unsafe-first-match"]
     commands = [([*FELLOE, "missing", "-r", "in.txt", "--python=3.12"], os.environ), (uv, uv_env)]
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "in.txt").write_text("\n".join(WITH_WHEELS + WITHOUT))
