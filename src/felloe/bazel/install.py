@@ -91,6 +91,14 @@ def unpack_install_base(bazel: InstalledBazel) -> None:
         _start(bazel, str(bazel.executable))
 
 
+def install_base_locks(bazel: InstalledBazel) -> list[Path]:
+    """Make and return the file beside its install base that Bazel 8 and later open for writing."""
+    locks = [bazel.install_base.with_suffix(".lock")] if bazel.install_base else []
+    for lock in locks:
+        lock.touch()
+    return locks
+
+
 def _start(bazel: InstalledBazel, title: str) -> None:
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name).resolve()

@@ -25,7 +25,7 @@ from felloe.bazel.generated import (
     write_toolchain_repository,
 )
 from felloe.bazel.git import provide_git
-from felloe.bazel.install import InstalledBazel, install, pinned_from, unpack_install_base
+from felloe.bazel.install import InstalledBazel, install, install_base_locks, pinned_from, unpack_install_base
 from felloe.bazel.mode import Mode, mode_of, require_support
 from felloe.bazel.modules import ModuleGraph, plain_name
 from felloe.bazel.repositories import native_repositories, write_repositories
@@ -196,7 +196,7 @@ class BazelStage(CompileStage):
         return replace(
             policy,
             read=(*policy.read, *installed.paths, *named),
-            write=(*policy.write, caches / "actions"),
+            write=(*policy.write, caches / "actions", *install_base_locks(installed)),
             exchanges=(*policy.exchanges, caches / "repositories"),
         )
 

@@ -185,7 +185,8 @@ def test_another_recipes_build_starts_the_bootstrap(tiny, mirror, monkeypatch):
     first = tiny.run("--until", "provision")
     assert "conda-forge: it has no Bazel" in first.err
     assert f"bazel {version}, {HOST}" in first.err
-    assert [path for path, _ in mirror.requests] == [f"/4.99.0/bazel-4.99.0-{HOST.replace('aarch', 'arm')}"]
+    binary = f"/4.99.0/bazel-4.99.0-{HOST.replace('aarch', 'arm')}"
+    assert [path for path, _ in mirror.requests] == [f"{binary}.sha256", binary]
     (cell,) = tiny.run("--json", command="plan").json["cells"]
     assert (cell["bazel"], cell["bazel_reason"]) == (version, "already pinned, from bootstrap")
     assert "Compiling Bazel" not in tiny.run("--until", "provision").err

@@ -116,7 +116,7 @@ def provision(inputs: BuildInputs, job: Job) -> Provisioned:
         )
     )
     for cache in workspace.policy.writable:
-        if cache.is_relative_to(fetcher.cache.root) or cache.is_relative_to(fetcher.cache.plain_root):
+        if not cache.exists() and {fetcher.cache.root, fetcher.cache.plain_root} & {*cache.parents}:
             cache.mkdir(parents=True, exist_ok=True)
     workspace = replace(workspace, env={**workspace.env, **builder.variables(workspace)})
     shutil.copytree(inputs.patched_source.folder, workspace.tree, symlinks=True)
