@@ -61,15 +61,10 @@ def test_every_bazel_that_tensorflow_text_prefers_can_be_compiled():
 @pytest.mark.parametrize(
     ("flags", "version", "route", "reason"),
     [
-        (
-            "",
-            "4.2.2",
-            "conda-forge",
-            "3.7.2 has no official binary for macos-arm64; the recipe accepts 4.2.2",
-        ),
-        ("--bazel-from official", "4.2.2", "official", "the recipe accepts 4.2.2"),
-        ("--bazel-from rosetta", "3.7.2", "rosetta", "--bazel-from names it"),
-        ("--bazel-from bootstrap", "3.7.2", "bootstrap", "--bazel-from names it"),
+        ("", "4.2.2", "official", "failing that: conda-forge"),
+        ("--bazel-from conda-forge", "4.2.2", "conda-forge", "--bazel-from names it"),
+        ("--bazel 3.7.2 --bazel-from rosetta", "3.7.2", "rosetta", "--bazel-from names it"),
+        ("--bazel 3.7.2 --bazel-from bootstrap", "3.7.2", "bootstrap", "--bazel-from names it"),
         ("--bazel 3.7.2", "3.7.2", "conda-forge", "failing that: bootstrap"),
     ],
 )

@@ -163,6 +163,11 @@ def test_a_mac_takes_the_official_binary_first_and_after_a_crash_the_other():
     assert [wanted.another_route(route) for route in wanted.routes[:2]] == ["conda-forge", "official"]
 
 
+def test_apple_silicon_takes_an_accepted_release_that_was_ported_to_it():
+    wanted = BazelRequest.of(Settings(version="3.7.2", accepts=">=3.7.2,<5", downloads=False), MACOS_ARM64)
+    assert (wanted.version, wanted.instead_of, wanted.routes[0]) == ("4.2.2", "3.7.2", "official")
+
+
 def test_a_wrong_hash_stops_the_build(machine):
     received = machine.offer_official("6.5.0")
     with pytest.raises(HashMismatch) as caught:

@@ -57,6 +57,22 @@ def test_passed_checks_are_shown_and_nothing_is_kept(server):
 
 
 @pytest.mark.more
+def test_the_recipes_mirrors_are_asked(server, monkeypatch):
+    mirrors = [
+        f"{{ sha256 = '{digit * 64}', urls = ['{server.url}/{name}'] }}"
+        for digit, name in (("a", "demo.tar.gz"), ("b", "gone.zip"))
+    ]
+    monkeypatch.setitem(
+        globals(),
+        "RECIPE",
+        RECIPE.replace("false }", f"true, targets = ['//:a'], mirrors = [{', '.join(mirrors)}] }}"),
+    )
+    (finding,) = doctor(server, "--json").json["findings"]
+    assert (finding["id"], finding["severity"]) == ("mirror-unreachable", "warning")
+    assert "gone.zip" in finding["message"]
+
+
+@pytest.mark.more
 def test_every_fault_is_reported_in_one_run(server):
     server.files.clear()
     extra = "needs.memory_mb = 999999999\ntools.programs = ['no-such-program']"
