@@ -73,6 +73,8 @@ def is_source_archive(name: str) -> bool:
 
 def version_in(name: str, project: str) -> str:
     """Return the version in the name of one of the project's wheels or sdists; empty for any other file."""
+    if "/" in name:
+        return ""
     if name.endswith(".whl"):
         parts = name.split("-")
         return parts[1] if len(parts) in (5, 6) and canonicalize_name(parts[0]) == project else ""

@@ -30,7 +30,7 @@ def build(request: BuildRequest, reporter: Reporter, listener: Listener = _ignor
     with workload.fetcher(reporter) as fetcher:
         if request.bundle:
             load_bundle(request.bundle, fetcher)
-        planned = workload.with_sets(planned, fetcher)
+        planned = workload.with_sets(planned, fetcher, to_run=True)
         if request.options.until == "publish":
             for (
                 planned_set
@@ -51,7 +51,7 @@ def fetch(request: BuildRequest, reporter: Reporter, listener: Listener = _ignor
     workload, report = Workload(request), Report()
     planned = workload.plan_recipes()
     with workload.fetcher(reporter) as fetcher:
-        planned = workload.with_sets(planned, fetcher)
+        planned = workload.with_sets(planned, fetcher, to_run=True)
         work = partial(gather, for_bundle=bool(request.bundle))
         works = dict.fromkeys(_tested(planned), work)
         # A build system cannot say what it needs until the products that it is run with are there.

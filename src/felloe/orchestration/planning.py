@@ -126,9 +126,11 @@ class Workload:
         routes = Routes(host, cells.parameters)
         return [resolve(requirements, target, routes, host, fetcher, pinned=pinned) for target in targets]
 
-    def with_sets(self, planned: Planned, fetcher: Fetcher, native: str = "never") -> Planned:
-        """Add a cell for each wheel that the requirements lack."""
-        planner = SetPlanner(planned.graph, self.request.options.builder, native=native)
+    def with_sets(
+        self, planned: Planned, fetcher: Fetcher, native: str = "never", *, to_run: bool = False
+    ) -> Planned:
+        """Add a cell for each wheel that the requirements lack. The arguments are as for `SetPlanner`."""
+        planner = SetPlanner(planned.graph, self.request.options.builder, native=native, to_run=to_run)
         return replace(planned, sets=[*map(planner.add, self.resolutions(fetcher, pinned=True))])
 
 

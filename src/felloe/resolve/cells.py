@@ -42,9 +42,10 @@ class PlannedSet:
 
 
 class SetPlanner:
-    """Adds the cells of sets to a graph. `native` is as for `expand`."""
+    """Adds the cells of sets to a graph. `native` is as for `expand`. `to_run` gets their test wheels."""
 
-    def __init__(self, graph: Graph, options: BuilderOptions, *, native: str) -> None:
+    def __init__(self, graph: Graph, options: BuilderOptions, *, native: str, to_run: bool) -> None:
+        self._to_run = to_run
         self._graph, self._options, self._native = graph, options, native
         self._pure: dict[object, Node] = {}
 
@@ -132,19 +133,23 @@ class SetPlanner:
             exempt: Iterable[str] = resolution.requirements.overridden
         else:
             exempt = map(name_of, resolution.requirements_of(missing.package))
-        node.supplied = supplied_wheels(published, node, resolution)
+        node.supplied = supplied_wheels(published, node, resolution, download=self._to_run)
         rest = sorted({*exempt} - {package.project for package in published})
         node.supplied += [Product(name, False, frozenset({"test"}), is_of_set=True) for name in rest]
 
 
-def supplied_wheels(packages: Iterable[Package], node: Node, resolution: Resolution) -> list[Product]:
-    """Download published wheels of a set, and return them for a cell's tests."""
+def supplied_wheels(
+    packages: Iterable[Package], node: Node, resolution: Resolution, *, download: bool = True
+) -> list[Product]:
+    """Return published wheels of a set for a cell's tests. The cell looks for them only in the cache."""
     cell, products = node.plan.cell, []
     # An emulator has an older C library than the set may count on.
     chooser = WheelChooser(foreign_target(cell.python, cell.platform)) if cell.cross else None
     for package in packages:
         wheel = next(iter(chooser.wheels_among(package.wheels) if chooser else ()), package.wheels[0])
-        pin = Pin(*package.release, file=wheel.name, sha256=resolution.file_of(package, wheel).name)
+        if download and not resolution.inspector.fetcher.downloads.holds(wheel.sha256):
+            resolution.file_of(package, wheel)
+        pin = Pin(*package.release, file=wheel.name, sha256=wheel.sha256)
         products.append(Product(package.project, False, frozenset({"test"}), file=pin, is_of_set=True))
     return products
 

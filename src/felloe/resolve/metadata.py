@@ -75,8 +75,15 @@ class Inspector:
                 return Metadata.of(Headers.parse(fetcher.index.read(f"{wheel.url}.metadata")))
             except Unreachable:
                 pass
-        with Archive(download() if download else self.download(wheel)) as archive:
-            return Metadata.of(read_metadata(archive))
+
+        def read(_: Path) -> dict[str, Any]:
+            with Archive(download() if download else self.download(wheel)) as archive:
+                return asdict(Metadata.of(read_metadata(archive)))
+
+        # The answer is kept, so that a repeated build need not check the whole wheel's hash for it.
+        return Metadata(
+            **(fetcher.store.ensure("metadata", wheel.sha256, read).data if wheel.sha256 else read(Path()))
+        )
 
     def of_direct(self, direct: Direct, version: str = "") -> tuple[Direct, IndexFile, Metadata]:
         """Fetch and read a source that is on no index. `version` is the one that a lock file gives it."""

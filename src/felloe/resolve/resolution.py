@@ -256,9 +256,9 @@ def _known_pins(
     pins = fetcher.pins
     # The cache's last answer would hide wheels that have been published since.
     known = pins.known(request, from_cache=pins.offline, scope=requirements.indexes.scope)
-    if known is None and (
-        pins.locked or pins.offline or (pins.has_kind(request) and not requirements.indexes.identity())
-    ):
+    # An older lock file does not say which indexes its pins are of. They serve where none can be chosen.
+    may_be_older = pins.locked or pins.offline or (pins.has_kind(request) and not request.indexes)
+    if known is None and may_be_older and all(file.is_lock for file in requirements.files):
         with suppress(MissingError):
             return pins.known(pinning.earlier_request(requirements, inspector), from_cache=pins.offline)
     return known

@@ -60,7 +60,7 @@ def resolve_packages(
                 )
                 raise UsageError(
                     f"A set can hold one release of {package.project}: {versions}.",
-                    "Build each file by itself.",
+                    "Lock again, or build each file by itself.",
                 )
     if requirements.lines_for(inspector.target):
         solver = LineSolver(requirements, inspector, dict(found))

@@ -13,7 +13,7 @@ STAND_IN_TAG = "0felloe-py3-none-any"
 RESOLUTION_SETTINGS = (
     *("resolution", "prerelease", "prerelease-package", "fork-strategy", "index-strategy"),
     *("exclude-newer", "exclude-newer-package", "dependency-metadata"),
-    *("override-dependencies", "exclude-dependencies"),
+    *("constraint-dependencies", "override-dependencies", "exclude-dependencies"),
 )
 
 

@@ -205,7 +205,7 @@ class UvResolver:
             }
             for kind, lines in lists.items():
                 (folder / f"{kind}.in").write_text("\n".join(lines), encoding="utf-8")
-            users = {} if request.for_build else _users_resolution_settings()
+            users = {} if request.for_build else _users_resolution_settings(for_pip=True)
             env |= {} if request.for_build else _resolution_variables()
             settings = {"index-strategy": "unsafe-first-match", **_joined(users, _settings_of(request))}
             (folder / "uv.toml").write_text(toml_document(settings), encoding="utf-8")
@@ -274,11 +274,12 @@ def create_described_python(folder: Path, target: PythonTarget) -> None:
     write_script(folder / "python", f'#!/bin/sh\nexec {words} "$@"\n')
 
 
-def _users_resolution_settings() -> Table:
+def _users_resolution_settings(*, for_pip: bool = False) -> Table:
     """Return what the user's uv.toml says of how to resolve."""
     found: Table = {}
     for table in reversed(users_uv_settings().values()):
-        found = _joined(found, {key: table[key] for key in RESOLUTION_SETTINGS if key in table})
+        settings = {**table, **table.get("pip", {})} if for_pip else table
+        found = _joined(found, {key: settings[key] for key in RESOLUTION_SETTINGS if key in settings})
     return found
 
 

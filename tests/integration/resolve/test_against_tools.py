@@ -290,6 +290,8 @@ def with_poetry(seed, server, tools):
     code, said = tools("poetry", "install", "--dry-run", *flags, *(["--without=dev"] if no_dev else []))
     print(said)
     wanted = sorted(map("==".join, re.findall(r"(?m)Installing (s\d+\w) \((\S+)\)$", said)))
+    # Under some extras Poetry installs two releases of one project over each other, which is no set.
+    code = code or len({pin.partition("==")[0] for pin in wanted}) < len(wanted)
     assert (ours(f"poetry.lock{selection}", "3.13", no_dev=no_dev) if form else found) == (
         REFUSED if code else wanted
     )

@@ -260,3 +260,15 @@ def test_a_lock_and_further_lines_make_one_set(index, env):
     index.sdist("core", "2.0")
     assert lacking(env, "uv.lock", "--package=more") == ["core==1.0", "more==1.0"]
     assert "cannot be met" in refusal(env, "uv.lock", "--package=core>=2")
+
+
+def test_the_users_own_constraints_and_overrides_are_followed(index, env):
+    index.sdist("web", requires=["core<2"])
+    index.sdist("web", "2.0")
+    for version in ("1.0", "2.0"):
+        index.sdist("core", version)
+    write_files(Path(), {"requirements.txt": "web", "limits.txt": "web<2", "overrides.txt": "core>=2"})
+    assert lacking({**env, "PIP_CONSTRAINT": "limits.txt", "UV_OVERRIDE": "overrides.txt"}) == [
+        "core==2.0",
+        "web==1.0",
+    ]

@@ -9,7 +9,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from felloe.errors import UsageError
-from felloe.net.indexes import TRUE_WORDS
+from felloe.net.indexes import TRUE_WORDS, IndexOptions
 from felloe.net.variables import expand_variables
 from felloe.resolve.formats import uv
 from felloe.resolve.formats.pdm import PdmLock
@@ -22,6 +22,7 @@ from felloe.resolve.formats.tables import as_damage_of, read_table, table_beside
 from felloe.resolve.requirements import RequirementSet, Selection, Table, parse_requirement
 from felloe.system.formats import read_text
 from felloe.system.home import expand_home
+from felloe.wheels.requirements import name_of
 
 _FORMATS = (
     "-r takes requirements.txt, pyproject.toml, uv.lock, poetry.lock, pylock.toml, Pipfile.lock and pdm.lock."
@@ -58,7 +59,25 @@ def read_requirements(
     if requirements.lines and has_config and (found := uv.settings_above(Path())):
         with as_damage_of(found[0]):
             uv.take_settings(found[1], found[0], requirements, for_lines=True)
+    _follow_variables(requirements, offline)
     return requirements
+
+
+def _follow_variables(requirements: RequirementSet, offline: bool) -> None:
+    """Follow the variables of pip and uv that name files of overrides, or of constraints for builds."""
+
+    def lines_in(*variables: str) -> list[str]:
+        read = RequirementSet()
+        for place in " ".join(os.environ.get(variable, "") for variable in variables).split():
+            PipReader(read, offline=offline).read(place)
+        return [str(line.requirement) for line in (*read.lines, *read.constraints)]
+
+    limits = lines_in("PIP_BUILD_CONSTRAINT", "UV_BUILD_CONSTRAINT")
+    requirements.add_indexes(IndexOptions(build_constraints=tuple(limits)))
+    if overrides := lines_in("UV_OVERRIDE") if requirements.lines else []:
+        listed = requirements.uv_settings.get("override-dependencies", ())
+        requirements.uv_settings["override-dependencies"] = [*listed, *overrides]
+        requirements.overridden |= set(map(name_of, overrides))
 
 
 def _read_file(path: Path, selection: Selection, requirements: RequirementSet, offline: bool) -> None:
