@@ -24,6 +24,7 @@ from felloe.recipe.matrix import Request
 from felloe.resolve.formats.poetry import supplied_poetry
 from felloe.system.report import Reporter
 from felloe.tools.fetcher import Fetcher
+from felloe.tools.pythons import python_spec
 from tests.support.cli import environment
 from tests.support.index_samples import hosting
 from tests.support.sets import requirements
@@ -101,7 +102,13 @@ def server(tmp_path_factory):
 @pytest.fixture(scope="module")
 def tools():
     """Runs pip or Poetry in the current folder, and returns the exit code and the output."""
-    pythons = {"pip": lambda: sys.executable, "poetry": lambda: supplied_poetry(Fetcher.standalone())}
+    fetcher = Fetcher.standalone()
+    # A present pip, since felloe's own may be years old and choose among pre-releases otherwise.
+    specs = ["pip >=26", python_spec("3.13")]
+    pythons = {
+        "pip": lambda: fetcher.conda_install("pip", fetcher.conda_pins(specs)) / "bin" / "python",
+        "poetry": lambda: supplied_poetry(fetcher),
+    }
     with ExitStack() as stack:
         started = {}
 
@@ -183,7 +190,7 @@ def with_pip(seed, server, tools):
     print(said)
     report = {} if code else json.loads(Path("report.json").read_text())
     wanted = sorted(item["download_info"]["url"].rpartition("/")[2] for item in report.get("install", ()))
-    assert ours("requirements.txt", files=True) == (REFUSED if code else wanted)
+    assert ours("requirements.txt", "3.13", files=True) == (REFUSED if code else wanted)
     return code == 0
 
 
@@ -301,7 +308,7 @@ def with_poetry(seed, server, tools):
 JUDGES = (with_pip, with_uv, with_poetry, with_uv_pip, with_uv, with_pip)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", SEEDS, ids=lambda seed: f"{seed}-{JUDGES[seed % len(JUDGES)].__name__}")
 def test_the_set_is_what_the_files_own_tool_would_install(seed, server, tools, record_property):
     judge = JUDGES[seed % len(JUDGES)]
     record_property("case", f"{judge.__name__} {'installs' if judge(seed, server, tools) else 'refuses'}")

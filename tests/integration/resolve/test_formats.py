@@ -248,7 +248,8 @@ def test_pdm_lock(index, env):
         text += f'[[package]]\nname = "{name}"\nversion = "1.0"\ngroups = ["{group}"]\nfiles = {files}\n'
     write_files(Path(), {"pdm.lock": text})
     project([], '[dependency-groups]\nlint = ["linter"]')
-    assert lacking(env, "pdm.lock") == ["core==1.0", "linter==1.0"]
+    assert lacking(env, "pdm.lock") == ["core==1.0", "cuda==1.0", "linter==1.0"]
+    assert lacking(env, "pdm.lock[lint]") == ["core==1.0", "linter==1.0"]
     assert lacking(env, "pdm.lock[gpu]", "--no-dev") == ["core==1.0", "cuda==1.0"]
 
 

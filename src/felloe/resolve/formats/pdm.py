@@ -19,7 +19,7 @@ from felloe.tools.uv_request import ResolveRequest
 
 
 class PdmLock(ProjectFile):
-    """As for `pdm sync`, it stands for the project's requirements and all its development groups."""
+    """As for `pdm sync`, it stands for all its groups unless some are named or left out."""
 
     lists_addresses = True
 
@@ -36,7 +36,8 @@ class PdmLock(ProjectFile):
         selection.require_known(groups, path)
         development = [*project.get("dependency-groups", ()), *self._settings.get("dev-dependencies", ())]
         default = () if selection.no_dev else map(canonicalize_name, development if project else ["dev"])
-        self._groups = {"default", *default, *selection.names}
+        is_unset = not (selection.names or selection.no_dev)
+        self._groups: set[str] = {*groups} if is_unset else {"default", *default, *selection.names}
 
     def take_settings(self, requirements: RequirementSet) -> None:
         for source in self._settings.get("source", ()):
