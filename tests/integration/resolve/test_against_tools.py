@@ -30,7 +30,8 @@ from tests.support.index_samples import hosting
 from tests.support.sets import requirements
 from tests.support.small_index import SmallIndex
 
-SEEDS = range(*map(int, os.environ.get("SET_SEEDS", "0:12").split(":")))
+SPANS = [span.split(":") for span in os.environ.get("SET_SEEDS", "0:12").split(",")]
+SEEDS = [seed for first, end in SPANS for seed in range(int(first), int(end))]
 HERE = "{}.{}.{}".format(*sys.version_info)
 REFUSED = "refused"
 MARKERS = (
