@@ -97,7 +97,7 @@ class Readiness:
         if self._fetcher.offline:
             return Check(name, "is not in the cache, and may not be needed")
         failure = self._failure(sha256, partial(reach_any, urls))
-        message = f"The recipe's mirror cannot be reached: {failure}"
+        message = f"The mirror of {name} cannot be reached: {failure}"
         findings = [Finding("mirror-unreachable", "warning", name, message, _NETWORK_FIX)] if failure else []
         return Check(name, "its mirror can be reached", findings)
 
