@@ -12,6 +12,7 @@ import pytest
 from tests.support.cli import felloe
 from tests.support.restricted import without
 from tests.support.small_index import SmallIndex, sdist_recipe
+from tests.support.tiny import Tiny, edit
 
 PYTHON = ("--python", "3.13")
 SYSTEM_COMPILER = 'compiler.native = "system"\n'
@@ -164,3 +165,14 @@ def test_a_circle_of_build_requirements_is_called_one(user):
     assert (
         f"in a circle to be built: {other} -> {one} -> {other}." in user.felloe("build", recipe, code=1).err
     )
+
+
+@pytest.mark.slow
+def test_bazel_builds_under_landlock_alone(user):
+    tiny = Tiny(user.folder)
+    rule = f"! cat {user.folder}/home/key && ! touch {user.folder}/planted && touch $@"
+    tiny.append(tiny.source / "BUILD", f'genrule(name = "nosy", outs = ["done"], cmd = "{rule}")')
+    edit(tiny.toml, '["//:_tiny.so"]', '["//:_tiny.so", "//:nosy"]')
+    assert tiny.build(prefix=KERNELS["landlock"])["verified"] == "tested"
+    assert manifest()["sandbox"] == "landlock"
+    assert user.is_untouched()
