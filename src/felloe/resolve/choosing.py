@@ -43,15 +43,14 @@ class FileChooser:
         self._chosen: dict[LockedPackage, Package] = {}
 
     def choose_all(self, locked: Sequence[LockedPackage], *, is_fresh: bool) -> list[Package]:
-        """`is_fresh` is for a resolver's answer, which a lock file's promises do not hold for."""
+        """Choose each one's files. `is_fresh` is for a resolver's answer, which the index must confirm."""
         new = [package for package in locked if package not in self._chosen]
         listings = side_by_side(lambda package: self._listed(package, is_fresh), new)
         for package, files in zip(new, listings, strict=True):
-            self._chosen[package] = (
-                self._choose_direct(package, package.direct)
-                if package.direct
-                else self._choose(package, files)
-            )
+            if package.direct:
+                self._chosen[package] = self._choose_direct(package, package.direct)
+            else:
+                self._chosen[package] = self._choose(package, files)
         return [self._chosen[package] for package in locked]
 
     def added_wheels(self, project: str) -> Releases:
@@ -79,7 +78,7 @@ class FileChooser:
         if package.direct:
             return []
         project, version, index = package.project, Version(package.version), self._index
-        self.added_wheels(project)
+        self.added_wheels(project)  # Here its pages are read side by side.
         if package.files and not is_fresh:
             return [*package.files]
         if package.index:
@@ -142,16 +141,15 @@ class FileChooser:
         return Package(project, locked.version, tuple(wheels), source, index, origin=locked.origin)
 
     def _tie_of(self, locked: LockedPackage) -> str:
+        """Return its `Package.index`. Only a lock file's package has an `origin`."""
         if not locked.index:
             return BY_ADDRESS if locked.files and locked.origin else ""
         place, settings = self._place_of(locked.index), self._index.settings
         if place == settings.usual:
             return USUAL_INDEX
-        return (
-            ""
-            if place in settings.find_links
-            else portable(place if "${" not in locked.index else locked.index)
-        )
+        if place in settings.find_links:
+            return ""
+        return portable(locked.index if "${" in locked.index else place)
 
     def _with_hashes(
         self, files: Sequence[IndexFile], hashes: frozenset[str], what: str, listed: Iterable[IndexFile]
@@ -167,12 +165,8 @@ class FileChooser:
             others = tuple(hash_of(path, kind) for kind in sorted(kinds - {"sha256"}))
             return replace(file, sha256=path.name, other_hashes=others)
 
-        wheels = [
-            *map(
-                completed,
-                (file for file in files if file.is_wheel and (self._to_pin or self.wheels.is_usable(file))),
-            )
-        ]
+        wanted = (file for file in files if file.is_wheel and (self._to_pin or self.wheels.is_usable(file)))
+        wheels = [completed(wheel) for wheel in wanted]
         kept = [file for file in wheels if hashes & {*file.hashes}]
         sdists = [file for file in files if not file.is_wheel]
         if not any(self.wheels.is_usable(file) and not file.yanked for file in kept):
@@ -180,11 +174,8 @@ class FileChooser:
             kept += [file for file in sdists if hashes & {*file.hashes}]
         usable = [file for file in (*wheels, *sdists) if self.wheels.is_usable(file)]
         # A release of which only other platforms' wheels are locked is merely missing.
-        if (
-            usable
-            and not any(map(self.wheels.is_usable, kept))
-            and not any(hashes & {*file.hashes} for file in listed)
-        ):
+        is_any_listed = any(hashes & {*file.hashes} for file in listed)
+        if usable and not is_any_listed and not any(map(self.wheels.is_usable, kept)):
             found = "".join(f"\n{' '.join(file.hashes)}  {file.name}" for file in usable)
             raise HashMismatch(
                 f"{what} has one of its hashes. The index has:{found}",

@@ -76,28 +76,25 @@ class LineSolver:
         """Return a line that names its source's project in the place of the address."""
         if not line.direct or line.direct.is_wheel:
             return line
-        direct = (
-            replace(line.direct, hashes=line.hashes or line.direct.hashes)
-            if line.direct.kind == "archive"
-            else line.direct
-        )
+        direct = line.direct
+        if direct.kind == "archive" and line.hashes:
+            direct = replace(direct, hashes=line.hashes)
         name = self._read_source(direct, line)
         extras = ",".join(sorted(line.requirement.extras))
         return replace(line, requirement=Requirement(f"{name}[{extras}]"))
 
     def _read_source(self, direct: Direct, line: ParsedRequirement) -> str:
+        """Fetch and read a source, and return its project."""
         pinned, _, metadata = self._inspector.of_direct(direct)
         name = metadata.name
         if line.project not in (UNNAMED, name):
             raise UsageError(f"{line.origin}: that is {name}, not {line.project}.", "Correct the name.")
-        earlier = self._sources.get(name, (None,))[0]
-        if earlier and earlier.direct != pinned:
-            raise UsageError(f"{earlier.origin} and {line.origin} give {name} two sources.", "Keep one.")
-        is_new = not earlier
-        if is_new:
-            self._sources[name] = LockedPackage(name, metadata.version, line.origin, direct=pinned), []
-        if is_new or line.requirement.extras:
-            self._sources[name][1][:] = self._without_addresses(metadata, line)
+        package = self._sources[name][0] if name in self._sources else LockedPackage(name, metadata.version, line.origin, direct=pinned)
+        if package.direct != pinned:
+            raise UsageError(f"{package.origin} and {line.origin} give {name} two sources.", "Keep one.")
+        if name not in self._sources or line.requirement.extras:
+            self._sources[name] = package, []  # First, since sources may need each other.
+            self._sources[name] = package, self._without_addresses(metadata, line)
         return name
 
     def _without_addresses(self, metadata: Metadata, line: ParsedRequirement) -> list[str]:

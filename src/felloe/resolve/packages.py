@@ -80,6 +80,7 @@ class Package:
 
 def direct_at(address: str, origin: str) -> Direct:
     """Read a URL as pip does: `git+URL@REVISION`, a file or a folder, and what its fragment says."""
+    address = re.sub(r"^git\+([\w.-]+@[\w.-]+):(?!//)", r"git+ssh://\1/", address)  # As scp writes it.
     url, _, fragment = address.partition("#")
     options = {name: values[-1] for name, values in parse_qs(fragment).items()}
     subdirectory = options.get("subdirectory", "")

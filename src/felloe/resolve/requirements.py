@@ -142,7 +142,7 @@ class ProjectFile(ABC):
 class RequirementSet:
     """All that a command's `-r` and `--package` ask for."""
 
-    # As the user named them.
+    # Its files and projects, without their versions. They tell it from other sets in one output folder.
     names: list[str] = field(default_factory=list)
     lines: list[ParsedRequirement] = field(default_factory=list)
     constraints: list[ParsedRequirement] = field(default_factory=list)

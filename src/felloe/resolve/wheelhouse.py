@@ -48,29 +48,22 @@ class SetFiles:
         target, requirements = resolution.target, resolution.requirements
         self._reporter = resolution.inspector.fetcher.reporter
         self._label = redact(shlex.join(requirements.names)).replace("\n", " ")
-        own = re.sub(r"[^\w]+", "-", Path(requirements.names[0].partition("[")[0]).stem).strip("-")[:30]
-        suffix = (
-            f"{own}-{digest(self._label)[:6]}"
-            if os.path.exists(requirements.names[0].partition("[")[0])
-            else digest(self._label)[:6]
-        )
-        place = f"{target.python}-{target.platform}"
-        self._pins = self._free(
-            f"requirements-{place}.txt", f"requirements-{place}-{suffix}.txt", self._label
-        )
-        self._pylock_label = f"{self._label}, {place}"
-        place = f"py{place.replace('.', '')}"
+        stem = re.sub(r"\W+", "-", Path(requirements.names[0].partition("[")[0]).stem).strip("-")[:30]
+        suffix, place = f"{stem}-{digest(self._label)[:6]}", f"{target.python}-{target.platform}"
+        self._pins = self._path_for(self._label, f"requirements-{place}.txt", f"requirements-{place}-{suffix}.txt")
+        # The standard allows no further dot in this name.
+        self._pylock_label, place = f"{self._label}, {place}", f"py{place.replace('.', '')}"
         names = ("pylock.toml", f"pylock.{place}.toml", f"pylock.{place}-{suffix}.toml")
-        self._pylock = self._free(*names, self._pylock_label)
+        self._pylock = self._path_for(self._pylock_label, *names)
 
-    def _free(self, *names_and_label: str) -> Path:
+    def _path_for(self, label: str, *names: str) -> Path:
         """Return the name that is this set's already, or else the first that no other set has."""
-        *names, label = names_and_label
         owners = {self._out / name: _owner_of(self._out / name) for name in names}
-        usable = [path for path, owner in owners.items() if owner == label] + [
-            path for path, owner in owners.items() if owner is None
-        ]
-        return usable[0] if usable else self._out / names[-1]
+        for wanted in (label, None):
+            for path, owner in owners.items():
+                if owner == wanted:
+                    return path
+        return self._out / names[-1]
 
     def withdraw(self) -> None:
         """Remove what an earlier build wrote, which would install another set than is now asked for."""

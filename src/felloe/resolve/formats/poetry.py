@@ -17,7 +17,7 @@ from felloe.resolve.formats.pip import MAX_FILE_BYTES
 from felloe.resolve.formats.tables import table_beside
 from felloe.resolve.formats.uv import bearing_on_requirements
 from felloe.resolve.metadata import Inspector
-from felloe.resolve.packages import USUAL_INDEX, Direct, LockedPackage, folder_at
+from felloe.resolve.packages import USUAL_INDEX, Direct, LockedPackage, direct_at, folder_at
 from felloe.resolve.requirements import ProjectFile, RequirementSet, Selection, Table
 from felloe.system.formats import read_text
 from felloe.system.redact import redact
@@ -208,7 +208,7 @@ class PoetryFile(ProjectFile):
         direct = None
         if kind == "git":
             commit = source.get("resolved_reference") or ""
-            direct = Direct("git", url, source.get("reference") or "", commit, subdirectory)
+            direct = Direct("git", direct_at(f"git+{url}", name).url, source.get("reference") or "", commit, subdirectory)
         elif kind == "directory":
             direct = folder_at(self.path.parent / url, self.path.parent)
         elif kind != "legacy":

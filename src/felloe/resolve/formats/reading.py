@@ -9,8 +9,8 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from felloe.errors import UsageError
-from felloe.net.indexes import TRUE_WORDS, IndexOptions
-from felloe.net.variables import expand_variables
+from felloe.net.indexes import TRUE_WORDS, IndexOptions, portable
+from felloe.net.variables import expand_variables, shareable
 from felloe.resolve.formats import uv
 from felloe.resolve.formats.pdm import PdmLock
 from felloe.resolve.formats.pip import MAX_FILE_BYTES, PipReader
@@ -43,17 +43,22 @@ def read_requirements(
     files: Sequence[str], packages: Sequence[str], *, no_dev: bool = False, offline: bool = False
 ) -> RequirementSet:
     """Read files and single requirements. A file's name may end with extras and groups, as `uv.lock[gpu]`."""
-    requirements = RequirementSet(names=[*files, *packages, *(["--no-dev"] if no_dev else [])])
+    requirements = RequirementSet()
     for word in files:
-        named = None if os.path.exists(word) else re.fullmatch(r"(.+)\[([^\]]*)\]", word)
-        names = [canonicalize_name(name) for name in re.findall(r"[^,\s]+", named[2] if named else "")]
         if re.match("https?://", word):
+            requirements.names.append(shareable(word))
             PipReader(requirements, offline=offline).read(expand_variables(word))
-        else:
-            _read_file(
-                expand_home(named[1] if named else word), Selection(names, no_dev), requirements, offline
-            )
-    requirements.lines += [parse_requirement(expand_variables(text), "--package") for text in packages]
+            continue
+        named = None if os.path.exists(word) else re.fullmatch(r"(.+)\[([^\]]*)\]", word)
+        path = expand_home(named[1] if named else word)
+        chosen = [canonicalize_name(name) for name in re.findall(r"[^,\s]+", named[2] if named else "")]
+        _read_file(path, Selection(chosen, no_dev), requirements, offline)
+        requirements.names.append(os.path.relpath(path) + (f"[{','.join(sorted(chosen))}]" if chosen else ""))
+    for text in packages:
+        line = parse_requirement(expand_variables(text), "--package")
+        requirements.lines.append(line)
+        requirements.names.append(portable(line.direct.url) if line.direct else line.project)
+    requirements.names += ["--no-dev"] if no_dev else []
     # `uv pip` follows these, and a private index that they name must not be passed over.
     has_config = os.environ.get("UV_NO_CONFIG", "").lower() not in TRUE_WORDS
     if requirements.lines and has_config and (found := uv.settings_above(Path())):
