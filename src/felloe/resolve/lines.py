@@ -89,7 +89,11 @@ class LineSolver:
         name = metadata.name
         if line.project not in (UNNAMED, name):
             raise UsageError(f"{line.origin}: that is {name}, not {line.project}.", "Correct the name.")
-        package = self._sources[name][0] if name in self._sources else LockedPackage(name, metadata.version, line.origin, direct=pinned)
+        package = (
+            self._sources[name][0]
+            if name in self._sources
+            else LockedPackage(name, metadata.version, line.origin, direct=pinned)
+        )
         if package.direct != pinned:
             raise UsageError(f"{package.origin} and {line.origin} give {name} two sources.", "Keep one.")
         if name not in self._sources or line.requirement.extras:

@@ -1,7 +1,6 @@
 """Writes what others install a proven set from: its pins, its pylock.toml, and on request all its wheels."""
 
 import json
-import os
 import re
 import shlex
 import shutil
@@ -50,7 +49,9 @@ class SetFiles:
         self._label = redact(shlex.join(requirements.names)).replace("\n", " ")
         stem = re.sub(r"\W+", "-", Path(requirements.names[0].partition("[")[0]).stem).strip("-")[:30]
         suffix, place = f"{stem}-{digest(self._label)[:6]}", f"{target.python}-{target.platform}"
-        self._pins = self._path_for(self._label, f"requirements-{place}.txt", f"requirements-{place}-{suffix}.txt")
+        self._pins = self._path_for(
+            self._label, f"requirements-{place}.txt", f"requirements-{place}-{suffix}.txt"
+        )
         # The standard allows no further dot in this name.
         self._pylock_label, place = f"{self._label}, {place}", f"py{place.replace('.', '')}"
         names = ("pylock.toml", f"pylock.{place}.toml", f"pylock.{place}-{suffix}.toml")

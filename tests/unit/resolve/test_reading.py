@@ -127,7 +127,10 @@ def test_a_line_may_name_a_place(text, kind, address, revision, subdirectory):
 
 def test_a_set_keeps_its_name_however_it_is_spelled_and_whatever_its_versions():
     Path("r.txt").touch()
-    one, other = read_requirements(["./r.txt"], ["A==1"]), read_requirements([str(Path("r.txt").absolute())], ["a>1"])
+    one, other = (
+        read_requirements(["./r.txt"], ["A==1"]),
+        read_requirements([str(Path("r.txt").absolute())], ["a>1"]),
+    )
     assert one.names == other.names == ["r.txt", "a"]
 
 

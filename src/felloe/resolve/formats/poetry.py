@@ -208,7 +208,9 @@ class PoetryFile(ProjectFile):
         direct = None
         if kind == "git":
             commit = source.get("resolved_reference") or ""
-            direct = Direct("git", direct_at(f"git+{url}", name).url, source.get("reference") or "", commit, subdirectory)
+            direct = Direct(
+                "git", direct_at(f"git+{url}", name).url, source.get("reference") or "", commit, subdirectory
+            )
         elif kind == "directory":
             direct = folder_at(self.path.parent / url, self.path.parent)
         elif kind != "legacy":
