@@ -18,6 +18,8 @@ from tests.support.isolation import NO_NETWORK, processes_in
 from tests.support.small_index import sdist_recipe
 
 SET = ["-r", "requirements.txt", "--python", "3.13"]
+# Builds can meet only where they share a folder.
+OPEN_SET = [*SET, "--no-sandbox"]
 
 
 def ran(result):
@@ -50,11 +52,11 @@ def test_a_set_is_built_side_by_side_installed_and_rebuilt_offline_from_a_bundle
     )
     index.sdist("aside", before=meeting(tmp_path, "b", "a"))
     Path("requirements.txt").write_text("app\n")
-    felloe("fetch", *SET, "--bundle", "set.bundle", env=index.env)
+    felloe("fetch", *OPEN_SET, "--bundle", "set.bundle", env=index.env)
     assert not Path("a").exists()
-    result = felloe("build", *SET, "--jobs=2", "--json", env=index.env)
+    result = felloe("build", *OPEN_SET, "--jobs=2", "--json", env=index.env)
     assert ran(result) == {"top", "base", "aside"}
-    assert ran(felloe("build", *SET, "--json", "--locked", env=index.env)) == set()
+    assert ran(felloe("build", *OPEN_SET, "--json", "--locked", env=index.env)) == set()
 
     (installed,) = result.json["installs"]
     assert installed["command"] in result.err
@@ -65,7 +67,7 @@ def test_a_set_is_built_side_by_side_installed_and_rebuilt_offline_from_a_bundle
     index.folder.rename("gone")
     closed = {**index.env, "FELLOE_CACHE": tmp_path / "cache"}
     words = ["--locked", "--offline", "--bundle", "set.bundle", "--out", "again", "--json"]
-    again = felloe("build", *SET, *words, env=closed, prefix=NO_NETWORK)
+    again = felloe("build", *OPEN_SET, *words, env=closed, prefix=NO_NETWORK)
     assert [it["sha256"] for it in again.json["artifacts"]] == [
         it["sha256"] for it in result.json["artifacts"]
     ]
@@ -102,7 +104,7 @@ def test_a_set_that_is_killed_leaves_no_process_and_resumes(index, tmp_path, tes
     for name in ("second", "third"):
         index.sdist(name, requires=["first"], before=meeting(tmp_path, name, "go"))
     Path("requirements.txt").write_text("second\nthird\n")
-    command = [*FELLOE, "build", *SET, "--jobs=2"]
+    command = [*FELLOE, "build", *OPEN_SET, "--jobs=2"]
     with subprocess.Popen(command, env=environment(index.env), stderr=subprocess.DEVNULL) as build:
         while build.poll() is None and not (Path("second").exists() and Path("third").exists()):
             time.sleep(0.1)
@@ -123,7 +125,7 @@ def test_a_set_that_is_killed_leaves_no_process_and_resumes(index, tmp_path, tes
         time.sleep(0.2)
     assert not left()
     Path("go").touch()
-    assert ran(felloe("build", *SET, "--json", env=index.env)) == {"second", "third"}
+    assert ran(felloe("build", *OPEN_SET, "--json", env=index.env)) == {"second", "third"}
 
 
 def test_products_serve_to_build_to_link_and_to_test(index, tmp_path):

@@ -118,6 +118,10 @@ def test_the_set_is_built_though_killed_half_way_and_then_compiles_nothing(names
     assert sorted(it["recipe"] for it in (*artifacts, *failures)) == sorted(names[0])
     assert all(it["new"] in result.err and it["message"] for it in failures)
     assert {Path(it["path"]).name for it in artifacts if not it["compiled"]} >= finished
+    if failures:  # Such a set gets no pins, so go on without them.
+        kept = [name for group in names for name in group if name not in (it["recipe"] for it in failures)]
+        Path("requirements.txt").write_text("\n".join(kept))
+        result = felloe("build", *SET, "--json")
     run(install_as_printed(result, "3.14"), "-c", "import psycopg2, ldap, cairo, hnswlib, fasttext, flask")
     again = felloe("build", *SET, "--json", "--locked", "--offline", code=result.code, prefix=NO_NETWORK)
     assert [it["compiled"] for it in again.json["artifacts"]] == [0] * len(artifacts)
