@@ -11,11 +11,12 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from felloe.errors import UsageError
+from felloe.net.addresses import local_path
 from felloe.net.indexes import IndexOptions, uv_index_options
 from felloe.resolve.formats.overlay import Overlay
 from felloe.resolve.formats.pip import MAX_FILE_BYTES
 from felloe.resolve.formats.pylock import select_packages
-from felloe.resolve.formats.tables import read_table
+from felloe.resolve.formats.tables import read_table, table_beside
 from felloe.resolve.metadata import Inspector
 from felloe.resolve.packages import LockedPackage
 from felloe.resolve.requirements import ALL, ProjectFile, RequirementSet, Selection, Table, parse_requirement
@@ -238,6 +239,8 @@ class UvProject(_UvFile):
         self._root = workspace_root(self._folder) or self._folder
         self._words = self._selecting(*_extras_and_groups(table))
         self._members: list[Path] = []
+        # The folders among its sources that uv cannot read without building them.
+        self._unread: list[Path] = []
 
     def roots(self) -> list[str]:
         project = self._table.get("project", {})
@@ -264,12 +267,13 @@ class UvProject(_UvFile):
             is_workspace = workspace_root(self._folder) is not None
             resolver = inspector.fetcher.resolver(inspector.target)
             self._members = resolver.workspace_members(self._folder) if is_workspace else [self._folder]
-        for member in self._members:
-            file = member / "pyproject.toml"
-            table = tomllib.loads(files[file]) if file in files else read_table(file)
-            if _DYNAMIC & {*table.get("project", {}).get("dynamic", ())}:
+        for folder in (*self._members, *self._unread):
+            file = folder / "pyproject.toml"
+            table = tomllib.loads(files[file]) if file in files else table_beside(file)
+            project = table.get("project", {"dynamic": [*_DYNAMIC]} if folder in self._unread else {})
+            if _DYNAMIC & {*project.get("dynamic", ())}:
                 files[file] = toml_document(
-                    {**_for_any_uv(table), "project": _static(table["project"], member, inspector)}
+                    {**_for_any_uv(table), "project": _static(project, folder, inspector)}
                 )
         if hints.constraints:
             root = tomllib.loads(files[self._root / "pyproject.toml"])
@@ -279,7 +283,14 @@ class UvProject(_UvFile):
                 *hints.constraints,
             ]
             files[self._root / "pyproject.toml"] = toml_document(root)
-        return self._export(files, self._words, inspector, hints)
+        try:
+            return self._export(files, self._words, inspector, hints)
+        except NeedsMetadata as need:
+            source = local_path(need.url)
+            if not (source and source.is_dir()) or source.resolve() in self._unread:
+                raise
+            self._unread.append(source.resolve())
+        return self.packages(inspector, hints)
 
 
 def bearing_on_requirements(table: Table) -> Table:
@@ -316,6 +327,7 @@ def _static(project: Table, folder: Path, inspector: Inspector) -> Table:
     }
     dynamic = set(project["dynamic"])
     return {
+        "name": metadata.name,
         **project,
         **{key: filled[key] for key in dynamic & _DYNAMIC},
         "dynamic": sorted(dynamic - _DYNAMIC),
