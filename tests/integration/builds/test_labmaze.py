@@ -83,7 +83,7 @@ def test_a_machine_without_qemu_runs_the_tests_for_aarch64_too():
     words = ["--python=3.13", "--platform=aarch64", "--json"]
     (artifact,) = felloe("build", "labmaze", *words, env={"PATH": "/nonexistent"}).json["artifacts"]
     assert artifact["verified"] == "emulated"
-    assert "qemu-execve-aarch64" in Path(artifact["manifest"]).read_text()
+    assert "qemu-execve-aarch64" in Path("felloe.lock").read_text()
 
 
 @pytest.mark.slow
