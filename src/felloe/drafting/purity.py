@@ -1,8 +1,10 @@
 """Tells from a source tree, without running it, whether its wheel needs a compiler."""
 
 import re
+from dataclasses import asdict, dataclass
 from pathlib import Path, PurePosixPath
 
+from felloe.drafting.survey import survey_project
 from felloe.system.archives import unpack
 from felloe.system.files import walk_files
 from felloe.system.syntax import text_in
@@ -30,12 +32,21 @@ def is_pure(tree: Path) -> bool:
     return not any(_NATIVE_WORDS.search(text_in(tree, script)) for script in scripts)
 
 
-def is_pure_archive(archive: Path, subdirectory: str, fetcher: Fetcher) -> bool:
-    """Return the same of a source among the downloads, whose name is its hash."""
+@dataclass(frozen=True)
+class SourceOutline:
+    """What tells which machines can build a source."""
 
-    def make(_: Path) -> dict[str, bool]:
+    is_pure: bool
+    build_requires: list[str]
+
+
+def outline_of(archive: Path, subdirectory: str, fetcher: Fetcher) -> SourceOutline:
+    """Look at a source among the downloads, whose name is its hash."""
+
+    def make(_: Path) -> dict[str, object]:
         with fetcher.cache.scratch("purity") as scratch:
             unpack(archive, scratch / "tree", archive.name)
-            return {"pure": is_pure(scratch / "tree" / subdirectory)}
+            tree = scratch / "tree" / subdirectory
+            return asdict(SourceOutline(is_pure(tree), survey_project(tree).build_requires))
 
-    return bool(fetcher.store.ensure("purity", [archive.name, subdirectory], make).data["pure"])
+    return SourceOutline(**fetcher.store.ensure("purity", [archive.name, subdirectory], make).data)

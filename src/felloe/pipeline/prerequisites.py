@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import structs
 
 from felloe.drafting.draft import draft_sdist
-from felloe.drafting.purity import is_pure_archive
+from felloe.drafting.purity import outline_of
 from felloe.errors import FelloeError
 from felloe.host.machine import Host
 from felloe.pipeline.graph import Graph, Node
@@ -72,7 +72,7 @@ class Prerequisites:
         )
         request = Request(python=wanted.python, platform=str(wanted.platform))
         plan = self._plan(replace(loaded, recipe=recipe), request, host)
-        is_pure = is_pure_archive(self._fetcher.package_file(wanted.sdist), "", self._fetcher)
+        is_pure = outline_of(self._fetcher.package_file(wanted.sdist), "", self._fetcher).is_pure
         return make_plan(plan.loaded, replace(plan.cell, pure=True)) if is_pure else plan
 
     @staticmethod

@@ -75,7 +75,7 @@ class SetPlanner:
             self._native != "never" and target.platform.can_be_built_on(target.platform)
         ):
             raise MissingError(
-                f"It has native code, and a {host.platform} machine cannot compile for {target.platform}.",
+                f"It has native code, and a {host.platform} machine cannot compile it for {target.platform}.",
                 "Build its wheel on such a machine, and name the folder with --index.",
             )
         route = missing.route

@@ -11,11 +11,13 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from felloe.drafting.purity import is_pure_archive
+from felloe.drafting.purity import outline_of
 from felloe.errors import MissingError, UsageError
 from felloe.host.machine import Host
 from felloe.net.indexes import is_same_index, pip_default_index
 from felloe.net.listings import IndexFile
+from felloe.python.requirements import refuse_cross_rust
+from felloe.recipe.cell import BuildTarget
 from felloe.resolve import pinning
 from felloe.resolve.choosing import releases_of
 from felloe.resolve.direct import fetch_direct
@@ -73,18 +75,19 @@ class Resolution:
         route, package = missing.route, missing.package
         if route.kind == "none":
             return "no-source"
-        if route.loaded:
-            is_pure = route.loaded.recipe.wheel.native is False
-        else:
-            subdirectory = package.direct.subdirectory if package.direct else ""
-            is_pure = is_pure_archive(self.source_of(package), subdirectory, self._fetcher)
-        if is_pure:
+        platform, host = self.target.platform, self.inspector.host.platform
+        if route.loaded and route.loaded.recipe.wheel.native is False:
             return "pure"
-        return (
-            "native"
-            if self.target.platform.can_be_built_on(self.inspector.host.platform)
-            else "other-machine"
-        )
+        if not route.loaded:
+            subdirectory = package.direct.subdirectory if package.direct else ""
+            outline = outline_of(self.source_of(package), subdirectory, self._fetcher)
+            if outline.is_pure:
+                return "pure"
+            try:
+                refuse_cross_rust(outline.build_requires, BuildTarget(self.target.python, platform, host))
+            except UsageError:
+                return "other-machine"
+        return "native" if platform.can_be_built_on(host) else "other-machine"
 
     def askers_of(self, package: Package) -> list[str]:
         """Return the lines that ask for it, then the packages that do."""

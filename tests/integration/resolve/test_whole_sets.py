@@ -39,6 +39,13 @@ def test_missing_prints_one_grid_of_what_each_package_takes(index, env):
     assert rows[2].startswith("plain 1.0 pure pure pure")
 
 
+def test_rust_for_another_platform_needs_another_machine(index, env):
+    index.sdist("rusty", builds_with=["maturin"])
+    words = ["--package=rusty", "--python=3.13", "--platform=linux-x86_64,macos-arm64", "--json"]
+    found = felloe("missing", *words, env=env, code=1).json["missing"]
+    assert [wheel["kind"] for wheel in found] == ["native", "other-machine"]
+
+
 def test_a_wheelhouse_of_every_kind_of_source_installs_with_no_index(index, env):
     index.wheel("base")
     index.sdist("plain", requires=["in-git"], code="import in_git")
