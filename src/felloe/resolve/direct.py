@@ -1,17 +1,21 @@
 """Fetches what a requirement names by its address, as an archive that is pinned by commit or content."""
 
+import os
 import re
 import tarfile
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from felloe.errors import OFFLINE_FIX, MissingError, UsageError
+from felloe.execution.git import GitFailed
 from felloe.net import git
 from felloe.net.addresses import local_path
 from felloe.net.downloads import HashMismatch
 from felloe.net.listings import hash_of, listed_file
 from felloe.recipe.model import Location
 from felloe.resolve.packages import Direct
+from felloe.resolve.static_metadata import recorded_metadata
 from felloe.sources.local_source import LocalSource
 from felloe.sources.locations import obtain
 from felloe.store.lock_file import LOCK_NAME, Pin
@@ -23,6 +27,8 @@ from felloe.tools.git import git_for
 from felloe.wheels.names import parse_version
 
 _COMMIT = re.compile(r"[0-9a-f]{40}([0-9a-f]{24})?")
+# Some backends want all three parts.
+_NO_VERSION = "0.0.0"
 # What a folder holds that is felloe's own output, and so must not change its hash.
 _OWN_OUTPUT = (LOCK_NAME, "dist", "wheelhouse")
 
@@ -62,7 +68,20 @@ def version_of_commit(direct: Direct, fetcher: Fetcher) -> str:
             if commit == direct.commit and "/tags/" in ref
         ]
     versions = filter(None, (parse_version(_without_prefix(tag)) for tag in tags))
-    return str(max(versions, default=f"0+g{direct.commit[:9]}"))
+    return str(max(versions, default=f"{_NO_VERSION}+g{direct.commit[:9]}"))
+
+
+def version_of_folder(folder: Path, fetcher: Fetcher) -> str:
+    """Return a folder's version by the nearest tag of its checkout, or by the sdist around it."""
+    for parent in (folder, *folder.parents):
+        if (parent / "PKG-INFO").is_file():
+            return recorded_metadata(parent).version or _NO_VERSION
+        if (parent / ".git").exists():
+            with suppress(GitFailed):
+                tag = git_for(fetcher).run(parent, "describe", "--tags", "--abbrev=0", env={})[0]
+                return str(parse_version(_without_prefix(os.fsdecode(tag).strip())) or _NO_VERSION)
+            break
+    return _NO_VERSION
 
 
 def pack_folder(folder: Path, fetcher: Fetcher) -> Path:

@@ -13,7 +13,7 @@ from felloe.net.errors import Unreachable
 from felloe.net.indexes import portable
 from felloe.net.listings import IndexFile
 from felloe.pipeline.sdist_metadata import BackendFailed, backend_metadata, may_run_backends
-from felloe.resolve.direct import fetch_direct, pack_folder, version_of_commit
+from felloe.resolve.direct import fetch_direct, pack_folder, version_of_commit, version_of_folder
 from felloe.resolve.packages import Direct
 from felloe.resolve.static_metadata import Metadata, recorded_metadata, static_metadata
 from felloe.system.archives import unpack
@@ -24,7 +24,7 @@ from felloe.wheels.metadata import Headers, read_metadata
 from felloe.wheels.zip.archive import Archive
 
 # Stands for the version of the user's own project where only its backend knows that.
-_OWN_VERSION = "999999"
+_OWN_VERSION = "999999.0.0"
 # By these, the usual tools take a version in the place of the one that git's tags would give.
 _VERSION_VARIABLES = (
     *("SETUPTOOLS_SCM_PRETEND_VERSION", "PBR_VERSION", "PDM_BUILD_SCM_VERSION"),
@@ -93,7 +93,9 @@ class Inspector:
         direct, archive = fetch_direct(direct, self.fetcher)
         if direct.kind == "git":
             version = version or version_of_commit(direct, self.fetcher)
-        hint = "" if direct.kind == "archive" else version or "0"
+        elif direct.kind == "folder":
+            version = version or version_of_folder(local_path(direct.url) or Path(), self.fetcher)
+        hint = "" if direct.kind == "archive" else version
         metadata = self.of_source(archive, label, direct.subdirectory, hint, must_name=True)
         return (
             direct,

@@ -62,3 +62,13 @@ def test_what_a_backend_asks_for_here_is_pinned_for_a_mac(index, tmp_path, nativ
     sdist_recipe(tmp_path, "ours", index.sdist("ours", builds_with=["native"]))
     felloe("lock", "ours", "--host=macos-arm64", "--refresh", env=index.env)
     assert wheels_in_lock() == {native_wheels["macos-arm64"]}
+
+
+def test_a_set_that_1c48dae_locked_still_serves(env):
+    Path("requirements.txt").write_text("docopt\nsix==1.17.0\n")
+    request = 'digest = "aed2ef7f1a8294f2e5a1", python = "3.13", platform = "linux-x86_64", system = "2.17"'
+    pin = f'name = "six", version = "1.17.0", file = "six-1.17.0-py3-none-any.whl", sha256 = "{"0" * 64}"'
+    group = f'kind = "requirements"\nrequest = {{ {request} }}\nfiles = [{{ {pin} }}]'
+    Path("felloe.lock").write_text(f"schema = 2\n[[pins]]\n{group}\n")
+    words = ["-r", "requirements.txt", "--python=3.13", "--platform=linux-x86_64", "--locked"]
+    assert "none of 1 package" in felloe("missing", *words, env=env).out

@@ -7,6 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from felloe.resolve.direct import version_of_commit, version_of_folder
+from felloe.resolve.packages import Direct
+from felloe.tools.fetcher import Fetcher
 from tests.support.cli import felloe
 from tests.support.index_samples import sha256
 from tests.support.plain import write_files
@@ -135,3 +138,13 @@ def test_constraints_may_be_on_a_server(index, env, hosted):
         index.sdist("core", version)
     requirements(f"-c {server.url}/limits.txt", "core")
     assert lacking(env) == ["core==1.0"]
+
+
+def test_a_backend_that_would_ask_git_is_told_the_tag(tmp_path):
+    folder = source_tree(tmp_path / "checkout/lib", "lib")
+    (folder / "PKG-INFO").unlink()
+    fetcher = Fetcher.standalone()
+    assert version_of_folder(folder, fetcher) == "0.0.0"
+    pinned = commit(folder.parent, "lib-v1.4.2")
+    assert version_of_folder(folder, fetcher) == "1.4.2"
+    assert version_of_commit(Direct("git", folder.parent.as_uri(), commit=pinned), fetcher) == "1.4.2"
