@@ -1,5 +1,6 @@
 """felloe's commands, plus those for working on felloe itself."""
 
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -76,13 +77,13 @@ def docs(context: Context) -> None:
     _finish(_run("python", "-m", "docs.generate"))
 
 
-@task(help={"name": "A module of benchmarks/."})
-def bench(context: Context, name: str) -> None:
+@task(help={"name": "A module of benchmarks/.", "words": "Its own arguments, as one text."})
+def bench(context: Context, name: str, words: str = "") -> None:
     """Run a benchmark.
 
     Example: invoke bench wheels
     """
-    _finish(_run("python", "-m", f"benchmarks.{name}"))
+    _finish(_run("python", "-m", f"benchmarks.{name}", *shlex.split(words)))
 
 
 namespace = Collection(*commands.tasks.values(), test, style, docs, bench)

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from felloe.authoring import pinning
+from felloe.authoring.new_remedies import write_remedies
 from felloe.drafting.draft import NewRecipe, draft_recipe
 from felloe.errors import UsageError
 from felloe.recipe.lookup import available_recipes, find_recipe
@@ -38,8 +39,10 @@ def start_recipe(
         location, release = pinning.pin_debian(debian, release, fetcher)
     else:
         location, release = pinning.pin_sdist(name, release, fetcher)
-    draft = draft_recipe(name, release, location, fetcher)
+    draft = draft_recipe(name, release, location, fetcher, for_author=True)
     path = draft.write(folder)
+    if location.pypi:
+        draft.notes.extend(write_remedies(path, location, fetcher))
     if namesake:
         found = find_recipe(name)
         draft.notes.append(f"{namesake} has the same name. In this folder, the name finds {found}")

@@ -12,6 +12,7 @@ from typing import Any, TextIO
 from felloe.cli.failures import remember_failures
 from felloe.cli.output import counted, print_json, print_problem, print_table, printable
 from felloe.cli.progress import duration, say
+from felloe.diagnose.wording import in_brief
 from felloe.errors import FelloeError
 from felloe.execution.logs import CommandFailed, error_excerpt
 from felloe.orchestration.planning import SkippedCell
@@ -119,6 +120,17 @@ class Summary:
         plan, artifact = outcome.node.plan, outcome.artifact
         keys = {**cell_keys(plan.spec, plan.cell), "steps": [asdict(step) for step in outcome.steps]}
         keys["log"] = outcome.log and str(outcome.log)
+        progress = outcome.progress
+        keys |= {"remedies": [entry.as_table() for entry in progress.applied], "attempts": progress.attempts}
+        if progress.applied and (artifact or outcome.error):
+            remedies = "; ".join(in_brief(entry.remedy) for entry in progress.applied)
+            verb = "failed even" if outcome.error else "was built"
+            self._advice.append(
+                f"{plan.spec.name} {plan.cell.release.version} {verb} with remedies: {remedies}"
+            )
+        if progress.instead:
+            keys["instead"] = progress.instead
+            self._advice.append(progress.instead)
         seconds = duration(sum(step.seconds for step in outcome.steps))
         if outcome.error:
             keys |= self._failures[outcome.node]
@@ -149,6 +161,7 @@ class Summary:
             "log": None,
             "step": None,
             "causes": [],
+            "remedies": [],
             **keys,
             "message": redact(error.message),
             "fix": error.fix,

@@ -37,6 +37,7 @@ class RecipeFlags:
     locked: bool = False
     refresh: bool = False
     no_sandbox: bool = False
+    no_retry: bool = False
     jobs: str | None = None
     build_number: str | None = None
     remote_cache: str | None = None
@@ -86,6 +87,7 @@ _HELP: dict[str, str | Value] = {
     "locked": "Refuse to choose a pin that felloe.lock does not have.",
     "refresh": "Choose anew the pins that the recipe does not fix.",
     "no_sandbox": "Run packages' code unconfined, with all of your rights.",
+    "no_retry": "Apply no remedy: build as the recipe or the source says, and stop at the first failure.",
     "jobs": Value("N", "How many compiles at once. Default: what both cores and memory allow."),
     "build_number": Value(
         "N", "The wheels' build tag. Of two wheels that are alike, installers take the higher."

@@ -95,6 +95,7 @@ def _options(flags: RecipeFlags, out: str, until: str) -> Options:
         source=expand_home(flags.source) if flags.source is not None else None,
         jobs=int(flags.jobs) if flags.jobs is not None else None,
         until=until,
+        retry=not flags.no_retry,
         build_number="" if flags.build_number is None else checked_build_number(flags.build_number),
         builder=BuilderOptions(flags.bazel, flags.bazel_from, remote, tuple(flags.bazel_flag)),
     )

@@ -4,9 +4,10 @@
 of a list, since a loaded recipe knows the conditions of its items by their positions.
 """
 
-from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal, TypeVar, get_args
 
+import msgspec
 from msgspec.structs import replace
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
@@ -25,6 +26,8 @@ _FLAG_VARIABLES: dict[Language, tuple[str, ...]] = {
 _BAZEL_OPTIONS: dict[Language, str] = {"c": "conlyopt", "c++": "cxxopt", "c and c++": "copt"}
 # Setting CFLAGS replaces the flags that Python gives an extension, so these have to be said again.
 _PYTHONS_FLAGS = ("-O2", "-DNDEBUG", "-fno-strict-overflow")
+# The keys that felloe sets unasked. Any other may widen the sandbox, or take something from the wheel.
+_SAFE_KEYS = {("compiler", "old_python_api"): bool, ("compiler", "baseline_sources"): tuple}
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,37 @@ class AddBuildRequirement:
         requires = tuple(_reconciled(line, wanted) for line in recipe.build.requires)
         build = replace(recipe.build, requires=requires)
         return replace(recipe, build=_extended(build, "requires", (self.requirement,)))
+
+
+@dataclass(frozen=True)
+class RegenerateCython:
+    """Have this Cython write again the files that an older one wrote."""
+
+    requirement: str
+    kind: Literal["cython"] = field(default="cython", kw_only=True)
+
+    def apply(self, recipe: Recipe) -> Recipe:
+        recipe = AddBuildRequirement(self.requirement).apply(recipe)
+        return replace(recipe, build=replace(recipe.build, cythonize=True))
+
+
+@dataclass(frozen=True)
+class AddConfigSetting:
+    """Give the backend one more value of a config setting."""
+
+    key: str
+    value: str
+    kind: Literal["config-setting"] = field(default="config-setting", kw_only=True)
+
+    def apply(self, recipe: Recipe) -> Recipe:
+        settings = recipe.build.config_settings
+        present = settings.get(self.key, ())
+        values = (present,) if isinstance(present, str) else present
+        if self.value in values:
+            return recipe
+        # First, so that the recipe's own values have the last word.
+        settings = {**settings, self.key: (self.value, *values)}
+        return replace(recipe, build=replace(recipe.build, config_settings=settings))
 
 
 @dataclass(frozen=True)
@@ -123,7 +157,7 @@ class SetRecipeKey:
 
     table: str
     key: str
-    value: str | bool | int
+    value: str | bool | int | tuple[str, ...]
     kind: Literal["recipe-key"] = field(default="recipe-key", kw_only=True)
 
     def apply(self, recipe: Recipe) -> Recipe:
@@ -135,11 +169,55 @@ Remedy = (
     AddLibrary
     | AddProgram
     | AddBuildRequirement
+    | RegenerateCython
+    | AddConfigSetting
     | AddCompilerFlags
     | SetVariable
     | AddBazelFlags
     | SetRecipeKey
 )
+
+
+@dataclass(frozen=True)
+class Applied:
+    """A remedy that a build was given, and the id of the cause that led to it."""
+
+    remedy: Remedy
+    cause: str
+
+    def as_table(self) -> dict[str, Any]:
+        """Return it as the lock file, the manifest and the JSON have it."""
+        fields = msgspec.json.decode(msgspec.json.encode(asdict(self.remedy)))
+        return {"kind": self.remedy.kind, **fields, "cause": self.cause}
+
+    @classmethod
+    def from_table(cls, table: dict[str, Any]) -> "Applied | None":
+        kinds = (kind for kind in get_args(Remedy) if kind.kind == table.get("kind"))
+        try:
+            return cls(msgspec.convert(table, next(kinds)), str(table.get("cause", "")))
+        except (StopIteration, msgspec.ValidationError):
+            return None
+
+
+def is_safe(remedy: Remedy) -> bool:
+    """Return whether felloe may apply it unasked. A log or a lock file may be a stranger's."""
+    if "{" in "".join(map(str, asdict(remedy).values())):  # A recipe's texts are templates.
+        return False
+    if isinstance(remedy, SetRecipeKey):
+        return type(remedy.value) is _SAFE_KEYS.get((remedy.table, remedy.key))
+    if isinstance(remedy, AddBuildRequirement | RegenerateCython):
+        try:
+            return not Requirement(remedy.requirement).url
+        except InvalidRequirement:
+            return False
+    return True
+
+
+def overrules(remedy: Remedy, recipe: Recipe) -> bool:
+    """Return whether it would replace a requirement or a variable that the recipe has."""
+    if isinstance(remedy, SetVariable):
+        return remedy.name in recipe.build.env
+    return not set(recipe.build.requires) <= set(remedy.apply(recipe).build.requires)
 
 
 def _extended(table: _Table, key: str, items: tuple[str, ...]) -> _Table:

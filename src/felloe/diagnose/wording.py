@@ -11,8 +11,10 @@ from felloe.diagnose.remedies import (
     AddBazelFlags,
     AddBuildRequirement,
     AddCompilerFlags,
+    AddConfigSetting,
     AddLibrary,
     AddProgram,
+    RegenerateCython,
     Remedy,
     SetRecipeKey,
     SetVariable,
@@ -66,6 +68,10 @@ def describe(remedy: Remedy | UnknownPackage, context: BuildContext) -> str:
             return _system_package(remedy.name, remedy.file, context)
         case AddBuildRequirement():
             return _build_requirement(remedy.requirement, context)
+        case RegenerateCython():
+            return _in_recipe("build", {"requires": [remedy.requirement], "cythonize": True})
+        case AddConfigSetting():
+            return _in_recipe("build.config_settings", {remedy.key: [remedy.value]})
         case AddCompilerFlags():
             for_bazel = remedy.for_bazel() if context.bazel else None
             return describe(for_bazel, context) if for_bazel else _variables(remedy.variables({}), context)
@@ -79,6 +85,27 @@ def describe(remedy: Remedy | UnknownPackage, context: BuildContext) -> str:
         case SetRecipeKey():
             recipe = "the recipe" if context.by_felloe else "a felloe recipe"
             return f"In {recipe}, under [{remedy.table}], set: {remedy.key} = {toml_value(remedy.value)}"
+        case _:
+            assert_never(remedy)
+
+
+def in_brief(remedy: Remedy) -> str:
+    """Return what a build has more of with a remedy, in words that can follow "with"."""
+    match remedy:
+        case AddLibrary() | AddProgram():
+            return ", ".join(dict.fromkeys(spec.split()[0] for spec in remedy.conda))
+        case AddBuildRequirement():
+            return remedy.requirement
+        case RegenerateCython():
+            return f"Cython's output generated again by {remedy.requirement}"
+        case AddConfigSetting():
+            return f"{remedy.key}={remedy.value}"
+        case AddCompilerFlags() | AddBazelFlags():
+            return " ".join(remedy.flags)
+        case SetVariable():
+            return f"{remedy.name}={remedy.value}"
+        case SetRecipeKey():
+            return f"{remedy.table}.{remedy.key}"
         case _:
             assert_never(remedy)
 

@@ -70,14 +70,16 @@ def draft_sdist(
     return replace(draft, pythons=[*dict.fromkeys([*draft.pythons, *pythons])]).write(folder)
 
 
-def draft_recipe(name: str, release: str, location: Location, fetcher: Fetcher) -> NewRecipe:
-    """Read a pinned source, and draft its recipe."""
+def draft_recipe(
+    name: str, release: str, location: Location, fetcher: Fetcher, *, for_author: bool = False
+) -> NewRecipe:
+    """Read a pinned source, and draft its recipe. Without an author, it imports only what the wheel has."""
     with fetcher.cache.scratch("new") as scratch:
         tree = scratch / "tree"
         Source(origin_of(location), location.sha256, location.commit, location).unpack(tree, fetcher)
         project = survey_project(tree)
         builder = draft_bazel(tree, project.packages) or Draft()
-        modules = survey_modules(tree, project.name or name)
+        modules = survey_modules(tree, project.name or name) if for_author else []
         # With Bazel, libraries and tools come by its own rules.
         needs = UndeclaredNeeds() if builder.version else survey_needs(tree, project)
         if location.git and (tree / ".gitmodules").exists():

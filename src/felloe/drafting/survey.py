@@ -113,23 +113,12 @@ def _valid_requirements(lines: list[str]) -> list[str]:
 
 
 def survey_modules(tree: Path, project: str) -> list[str]:
-    """Return the names that a project is certain to be imported by: top-level modules, then extensions."""
+    """Return the top-level modules that a project is certain to be imported by."""
     script = Script(text_in(tree, "setup.py"))
     setup, files = _setup_call(script), sorted(name for name, _ in walk_files(tree, frozenset({".git"})))
     named = _egg_info(tree, "top_level.txt").split() or [*setup.texts("packages"), *setup.texts("py_modules")]
     tops = [name for name in named if name.isidentifier() and name not in _NOT_PACKAGES]
-    native = [] if setup.text("ext_package") else _extensions(script)
-    code = "\n".join(text_in(tree, name) for name in files if _is_native_source(name)) if native else ""
-
-    def is_importable(module: str) -> bool:
-        """Whether an extension is a module. Some are plain libraries, which are loaded with ctypes."""
-        last = module.rpartition(".")[2]
-        is_cython = any(PurePosixPath(name).name == f"{last}.pyx" for name in files)
-        return is_cython or re.search(rf"(PyInit_|_MODULE\(\s*){last}\b", code) is not None
-
-    return list(
-        dict.fromkeys([*(tops or _packages_named_like(files, project)), *filter(is_importable, native)])
-    )
+    return list(dict.fromkeys(tops or _packages_named_like(files, project)))
 
 
 def _packages_named_like(files: list[str], project: str) -> list[str]:
@@ -150,14 +139,6 @@ def _packages_named_like(files: list[str], project: str) -> list[str]:
             if package.name.lower() in names and package.name.isidentifier()
         }
     )
-
-
-def _extensions(script: Script) -> list[str]:
-    """Return the extensions that setup.py declares outside any condition or function."""
-    plain = (statement for statement in script.module.body if isinstance(statement, ast.Assign | ast.Expr))
-    calls = (call for statement in plain for call in Script(ast.unparse(statement)).calls())
-    names = (call.first or call.text("name") for call in calls if call.function.endswith("Extension"))
-    return [name for name in names if all(map(str.isidentifier, name.split(".")))]
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ class Builder:
         stage = stage_for(spec).of(spec, renderer, machine, options)
         if stage.NAME:
             return cls(stage, Packager.after_stage(spec, renderer.cell, stage.toolchains.get("target")))
-        return cls(stage, Packager.alone(spec, renderer.cell))
+        return cls(stage, Packager.alone(spec, renderer.cell, renderer.loaded.set_pins))
 
     @property
     def toolchains(self) -> Mapping[str, Toolchain]:

@@ -9,6 +9,7 @@ from packaging.version import InvalidVersion, Version
 from felloe.errors import FelloeError
 from felloe.pipeline.plan import Plan
 from felloe.recipe.cell import BuildTarget
+from felloe.system.report import listed
 from felloe.tools.pythons import abi_tag, interpreter_tag
 from felloe.versions import is_free_threaded, version_matches, version_order
 from felloe.wheels.contents import read_binaries
@@ -28,6 +29,7 @@ class Expected:
     version: str
     native: bool | None
     minimum_macos: str
+    modules: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, plan: Plan, *, from_checkout: bool) -> "Expected":
@@ -38,6 +40,7 @@ class Expected:
             version="" if from_checkout else spec.wheel.version or _as_wheel_version(cell.release.version),
             native=spec.wheel.native,
             minimum_macos=cell.platform.deployment_target(spec.compiler.minimum_macos),
+            modules=spec.wheel.modules,
         )
 
     def require_name(self, file_name: str) -> None:
@@ -73,6 +76,14 @@ class Expected:
                 f"{wheel.name} holds no native code for {platform}, and the recipe expects some.",
                 "The project may have fallen back to pure Python after a failed compile: see the log.",
             )
+        if lost := [
+            name for name in self.modules if not _is_among(name, [binary.member for binary in binaries])
+        ]:
+            raise FelloeError(
+                f"{wheel.name} lacks {listed(lost)}, so it has lost a feature that this release should have.",
+                "The log says what the build did not find. Add that library to libraries.conda in a recipe.\n"
+                "To do without it, take it out of the recipe's wheel.modules.",
+            )
         # There is no older macOS for Apple Silicon.
         allowed = max((*version_order(self.minimum_macos), 0)[:2], (11, 0) if platform.is_arm else ())
         for binary in binaries if self.minimum_macos else ():
@@ -83,6 +94,10 @@ class Expected:
                     f'Build it for the older one, or say under [compiler]: minimum_macos = "{newer}"',
                 )
         return bool(binaries)
+
+
+def _is_among(module: str, members: list[str]) -> bool:
+    return any(f"/{module.replace('.', '/')}." in f"/{member}" for member in members)
 
 
 def _as_wheel_version(release: str) -> str:

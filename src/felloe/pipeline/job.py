@@ -30,6 +30,7 @@ class Options:
     jobs: int | None = None
     until: str = STEPS[-1]
     build_number: str = ""
+    retry: bool = True
     builder: BuilderOptions = field(default_factory=BuilderOptions)
 
 

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -89,6 +90,10 @@ class Manifest(msgspec.Struct, omit_defaults=True):
     # What confined the build.
     sandbox: str = ""
     third_party: tuple[ThirdParty, ...] = ()
+    # The libraries that cannot be bundled, and that a machine must have.
+    left_to_machine: tuple[str, ...] = ()
+    # What the recipe was given beyond its own text.
+    remedies: tuple[dict[str, Any], ...] | None = None
     # Where `verified` is `failed`: the level of the proof that failed, and its message.
     failed_level: str = ""
     failure: str = ""

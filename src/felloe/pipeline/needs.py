@@ -13,7 +13,7 @@ from felloe.tools import cctools, pythons
 from felloe.tools.emulator import emulator_needs
 from felloe.tools.fetcher import Fetcher
 from felloe.tools.framework_wheel import FrameworkWheel
-from felloe.tools.libraries import CondaLibraries
+from felloe.tools.libraries import CondaLibraries, specs_for
 from felloe.tools.needs import CondaPackages, Need, Pinned, PinnedNeeds, Product, PythonPackages, Role, Use
 
 
@@ -50,8 +50,8 @@ def needs_of(plan: Plan) -> list[Need]:
         needs.append(
             CondaPackages(name=Role.PYTHON_HEADERS, specs=(python,), platform=cell.platform, only="python")
         )
-    if spec.libraries.conda:
-        needs.append(CondaLibraries(name=Role.LIBRARIES, specs=spec.libraries.conda, platform=cell.platform))
+    if libraries := specs_for(spec.libraries.conda, cell.platform):
+        needs.append(CondaLibraries(name=Role.LIBRARIES, specs=libraries, platform=cell.platform))
     needs += plan.builder.needs()
     if spec.tools.conda:
         needs.append(
@@ -61,7 +61,12 @@ def needs_of(plan: Plan) -> list[Need]:
         )
     if spec.build.requires:
         needs.append(
-            PythonPackages(name=Role.BUILD_PACKAGES, requirements=spec.build.requires, target=for_host)
+            PythonPackages(
+                name=Role.BUILD_PACKAGES,
+                requirements=spec.build.requires,
+                target=for_host,
+                preferred=plan.loaded.set_pins,
+            )
         )
     if testing:
         needs.append(
@@ -81,7 +86,7 @@ def needs_of(plan: Plan) -> list[Need]:
         needs.append(
             CondaPackages(name=Role.EMULATED_PYTHON, uses=testing, specs=specs, platform=cell.platform)
         )
-        needs += emulator_needs(cell.target)
+        needs += emulator_needs(cell.target, for_build=bool(plan.builder.packager.compilation))
     if cell.cross and cell.platform.uses_xcode and (spec.repair.library_paths or spec.libraries.conda):
         needs.append(
             CondaPackages(name=Role.CCTOOLS, uses=("spare",), specs=cctools.SPECS, platform=cell.host)

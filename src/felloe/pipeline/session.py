@@ -21,6 +21,7 @@ from felloe.pipeline.needs import needs_of
 from felloe.pipeline.plan import Plan
 from felloe.pipeline.prerequisites import Prerequisites
 from felloe.pipeline.products import product_of
+from felloe.pipeline.retry import Failure, Progress, Retries
 from felloe.pipeline.runner import Artifact, CellRunner, Claim, StepRecord
 from felloe.pipeline.schedule import other_pythons, to_start
 from felloe.pipeline.step_files import ArtifactFile
@@ -51,6 +52,12 @@ class CellResult:
     causes: Sequence[Cause] = ()
     # What it stopped for, to go on once that is built.
     waits_for: Sequence[Wanted] = ()
+    progress: Progress = field(default_factory=Progress)
+
+    @property
+    def failure(self) -> Failure | None:
+        step = next((step.name for step in self.steps if step.status == "failed"), "")
+        return Failure(self.error, step, self.causes) if self.error else None
 
     @property
     def warmed_compile_cache(self) -> bool:
@@ -75,6 +82,8 @@ class CellTask:
     work: Work | None
     build_until: str
     products: Sequence[Product]
+    # Of its earlier attempts, if it has had to wait.
+    progress: Progress | None = None
 
 
 @dataclass
@@ -146,6 +155,25 @@ class Session:
         return CellRunner(plan, self.options, self.host, self.fetcher, products=products, variant=variant)
 
     def run_cell(self, task: CellTask) -> CellResult:
+        """Do a cell's work, and do it again for as long as a failure has a remedy."""
+        try:
+            retries = Retries(task.plan, task.options, self.fetcher, task.progress)
+            result = self._attempt(replace(task, plan=retries.plan()))
+            while result.failure and retries.go_on(result.failure):
+                earlier, result = result, self._attempt(replace(task, plan=retries.plan()))
+                if result.failure and earlier.error and retries.take_back(result.failure, earlier.error):
+                    result = earlier
+            if not (result.error or result.waits_for):
+                retries.succeeded()
+            elif result.error:
+                retries.advise(result.error)
+        except FelloeError as error:
+            return CellResult(error=error)
+        except OSError as error:
+            return CellResult(error=from_os_error(error))
+        return replace(result, progress=retries.progress)
+
+    def _attempt(self, task: CellTask) -> CellResult:
         host = replace(self.host, platform=task.plan.cell.host)
         runner = CellRunner(
             task.plan, task.options, host, self.fetcher, products=task.products, claimed=self.claimed
@@ -186,6 +214,7 @@ class _Run:
         self.ended: dict[Node, CellResult] = {}
         self._prerequisites = Prerequisites(session.host, session.fetcher)
         self._earlier_steps: dict[Node, list[StepRecord]] = {}
+        self._progress: dict[Node, Progress] = {}
         # Those that have little to compile, since another Python of theirs has been built.
         self._followers: set[Node] = set()
 
@@ -201,6 +230,7 @@ class _Run:
                     result = CellResult(result.steps, error=error)
                 if result.waits_for:
                     self._earlier_steps.setdefault(node, []).extend(result.steps)
+                    self._progress[node] = result.progress
                     self._waiting.insert(0, node)
                     continue
                 result = self._end(node, result)
@@ -279,13 +309,14 @@ class _Run:
     def _task(self, node: Node, jobs: int | None) -> CellTask:
         options = self._session.options
         if node not in self._listed:
-            options = Options()
+            options = Options(retry=options.retry)
         return CellTask(
             node.plan,
             replace(options, jobs=jobs, source=options.source if node.is_asked else None),
             self._works.get(node),
             self._build_until.get(node, ""),
             _products(node, self.ended, self._session.fetcher),
+            self._progress.get(node),
         )
 
     def _in_worker(self, task: CellTask) -> Callable[[Reporter], object]:

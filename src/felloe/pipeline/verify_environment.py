@@ -5,7 +5,7 @@ import re
 import shlex
 import zipfile
 from collections.abc import Iterable, Mapping
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from packaging.utils import canonicalize_name
 
@@ -15,17 +15,29 @@ from felloe.execution.policy import Policy
 from felloe.pipeline.job import Job
 from felloe.recipe.cell import BuildTarget
 from felloe.system.files import walk_files, write_script
+from felloe.toolchains.system_files import is_on_this_machine, left_to_machine
 from felloe.tools import pythons, uv
 from felloe.tools.emulator import emulator_for
 from felloe.tools.needs import PinnedNeeds, Role
 from felloe.tools.pythons import PythonTarget
 from felloe.wheels.contents import read_binaries
+from felloe.wheels.metadata import read_metadata
+from felloe.wheels.requirements import name_of
 from felloe.wheels.zip.archive import Archive
 
 _MODULE = re.compile(r"(?:[^/]+\.data/(?:pure|plat)lib/)?(.+?)(?:/__init__)?(?:\.pyc?|(?:\.[\w-]+)?\.so)")
 # Many wheels ship these by mistake, and no proof rests on them.
 _STRAY = re.compile(r"(tests?|conftest|docs?|examples?|benchmarks?|scripts)(/|$)")
 _NAMESPACE = re.compile(rb"\A\s*\Z|extend_path|declare_namespace")
+# A submodule that loads, and then asks for a package of one of the wheel's extras, is an optional one.
+_IMPORT_WITH_EXTRAS = """\
+for name in {names!a}:
+    try:
+        __import__(name)
+    except ModuleNotFoundError as error:
+        if "." not in name or (error.name or "").lower() not in {optional!a}:
+            raise
+"""
 
 
 def create_test_environment(
@@ -58,6 +70,19 @@ def create_test_environment(
     return site
 
 
+def supply_stand_ins(libraries: PinnedNeeds, target: BuildTarget, job: Job) -> dict[str, str]:
+    """Stand in for the libraries that are left to the machine, where it lacks them. Return the variables."""
+    patterns = left_to_machine(libraries.pins.get(Role.LIBRARIES, ()))
+    absent = [pattern for pattern in patterns if target.cross or not is_on_this_machine(pattern)]
+    if not absent:
+        return {}
+    folder, runtime = libraries.folder(Role.LIBRARIES, job.fetcher) / "lib", job.work / "runtime"
+    runtime.mkdir(exist_ok=True)
+    for library in (path for pattern in absent for path in folder.glob(pattern)):
+        (runtime / library.name).symlink_to(library)
+    return {} if target.cross else {"LD_LIBRARY_PATH": str(runtime)}
+
+
 class InstalledWheel:
     """A wheel's modules, to hold against the environment that it was installed in."""
 
@@ -65,6 +90,7 @@ class InstalledWheel:
         self._wheel, self._site = wheel, site
         with zipfile.ZipFile(wheel) as archive:
             self._members = _modules_among(archive.namelist())
+            self._modules = set(self._members.values())
             # Several distributions may share the __init__.py of a namespace.
             self._own = {
                 module
@@ -75,6 +101,10 @@ class InstalledWheel:
     def import_command(self) -> tuple[str, ...]:
         """A command that imports each of its top-level modules, and each of its extension modules."""
         with Archive(self._wheel) as archive:
+            lines = read_metadata(archive).all("Requires-Dist")
+            optional = sorted(
+                {name_of(line).replace("-", "_") for line in lines if "extra" in line.partition(";")[2]}
+            )
             native = {
                 binary.member
                 for binary in read_binaries(archive)
@@ -83,10 +113,18 @@ class InstalledWheel:
         modules = {
             module.replace("/", ".")
             for name, module in self._members.items()
-            if name in native or ("/" not in module and not name.endswith(".so"))
+            if name in native or (self._is_outermost(name, module) and not name.endswith(".so"))
         }
         names = sorted(name for name in modules if all(map(str.isidentifier, name.split("."))))
-        return "python", "-c", f"for name in {names!a}: __import__(name)"
+        if not optional:
+            return "python", "-c", f"for name in {names!a}: __import__(name)"
+        return "python", "-c", _IMPORT_WITH_EXTRAS.format(names=names, optional=optional)
+
+    def _is_outermost(self, name: str, module: str) -> bool:
+        """Whether it is a top-level module, or a package that only a namespace holds."""
+        parents = map(str, PurePosixPath(module).parents)
+        is_package = name.endswith("/__init__.py") and not _STRAY.match(module.partition("/")[2] or "-")
+        return "/" not in module or (is_package and self._modules.isdisjoint(parents))
 
     def require_alone(self) -> None:
         """Refuse another distribution that brings one of its modules."""

@@ -8,23 +8,31 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from felloe.builders.workspace import Workspace
+from felloe.errors import FelloeError
 from felloe.execution.executor import SYSTEM_PATH
 from felloe.python.build_tools import Ccache, build_tools, build_tools_need
 from felloe.python.machine_files import cmake_file, meson_file
 from felloe.python.python_config import configure_python, target_variables
+from felloe.python.target_machine import CONFIG_PROGRAM, TargetMachine
 from felloe.recipe.cell import BuildTarget
-from felloe.system.files import write_script
+from felloe.system.report import listed
 from felloe.toolchains.base import Toolchain
-from felloe.toolchains.drivers import Drivers
+from felloe.tools.emulator import emulator_for, machines_emulator
 from felloe.tools.libraries import pkg_config_folders
 from felloe.tools.needs import Need, Role
 
-_CONFIG_PROGRAM = re.compile(r".+[-_]config(\.\w+)?")
+_OLD_API = Path(__file__).with_name("old_api")
 # What would bring this machine's compiler or libraries into a build, or keep a backend from asking for a pin.
 _HIDDEN = re.compile(
     r"(.+-)?(cc|c\+\+|c89|c99|cpp|gcc|g\+\+|gfortran|clang|clang\+\+|ccache|pkgconf)(-[\d.]+)?"
-    rf"|cmake3?|ninja(-build)?|samu|meson|patchelf|{_CONFIG_PROGRAM.pattern}"
+    rf"|cmake3?|ninja(-build)?|samu|meson|patchelf|{CONFIG_PROGRAM.pattern}"
 )
+
+
+class NeedsAvx(FelloeError):
+    """Some modules would crash on a CPU without AVX. `sources` are their files in the tree."""
+
+    sources: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -37,6 +45,9 @@ class Compilation:
     keep_debug: bool
     programs: tuple[str, ...]
     project: str = field(compare=False)
+    old_python_api: bool = False
+    baseline_sources: tuple[str, ...] = ()
+    allow_avx: bool = False
 
     def needs(self) -> list[Need]:
         return [build_tools_need(self.target.host)]
@@ -59,6 +70,8 @@ class Compilation:
         # __FILE__ and debug information then name no cache.
         nominal = {workspace.folder: "/build", workspace.python_include: "/python", libraries: "/libraries"}
         flags = [f"-ffile-prefix-map={real}={name}" for real, name in nominal.items() if real]
+        if self.old_python_api:
+            shutil.copytree(_OLD_API, drivers.root / _OLD_API.name)
         drivers.write(
             self.toolchain,
             workspace.base_python,
@@ -66,21 +79,49 @@ class Compilation:
             ccache=self.ccache(workspace).command(tools["ccache"], self.toolchain)
             if "ccache" in tools
             else (),
+            first_flags=[f"-I{drivers.root / _OLD_API.name}"] if self.old_python_api else [],
+            baseline_sources=[workspace.tree.resolve() / name for name in self.baseline_sources],
             last_flags=flags if self.keep_debug else [*flags, "-g0"],
         )
         for name, program in {"make": "make", "gmake": "make", "pkg-config": "pkgconf"}.items():
             if found := tools.get(program) or shutil.which(name, path=SYSTEM_PATH):
                 (drivers.folder / name).symlink_to(found)
-        if libraries:
-            _link_config_programs(libraries, drivers, target)
         _link_system_programs(workspace.folder / "system", self.programs)
         sysroot = self.toolchain.sysroot(drivers.root)
-        (drivers.root / "toolchain.cmake").write_text(cmake_file(drivers, target, sysroot, libraries))
-        (drivers.root / "meson.ini").write_text(meson_file(drivers, target, workspace.python))
+        emulator = self._emulator(workspace, sysroot)
+        TargetMachine(target, sysroot, libraries, emulator).show(workspace)
+        cmake = cmake_file(drivers, target, sysroot, libraries, emulator)
+        (drivers.root / "toolchain.cmake").write_text(cmake)
+        (drivers.root / "meson.ini").write_text(meson_file(drivers, target, workspace.python, emulator))
         variables = drivers.variables() | target_variables(target)
         configure_python(
             workspace, variables, target.platform if target.cross else None, self.deployment_target
         )
+
+    def _emulator(self, workspace: Workspace, sysroot: Path | None) -> list[str]:
+        """Return the words that go before a program of the target, if it needs any and can be run."""
+        needs = workspace.needs
+        if not (
+            self.target.cross and sysroot and (Role.EMULATOR in needs.needs or machines_emulator(self.target))
+        ):
+            return []
+        emulator = emulator_for(self.target, needs, workspace.fetcher)
+        workspace.fetcher.tools.add(emulator)  # The machine's own may lie where the sandbox does not look.
+        return [str(emulator), "-L", str(sysroot)]
+
+    def require_baseline(self, workspace: Workspace) -> None:
+        """Refuse a module that has no file for an older CPU, and so cannot choose its code as it runs."""
+        modules = {} if self.allow_avx else workspace.drivers.modules_for_avx()
+        if not modules:
+            return
+        names = listed(sorted({os.path.basename(path) for path in modules}))
+        error = NeedsAvx(
+            f"Every file of {names} is compiled for AVX or later, so it would crash on an older CPU.",
+            "If that is meant, say in the recipe, under [compiler]: allow_avx = true",
+        )
+        paths = (source for sources in modules.values() for source in sources)
+        error.sources = tuple(sorted({os.path.relpath(path, workspace.tree.resolve()) for path in paths}))
+        raise error
 
     def settings_for(self, backend: str, workspace: Workspace) -> dict[str, list[str]]:
         """The config settings that give a backend this toolchain, and a folder that is the same each time."""
@@ -99,19 +140,6 @@ class Compilation:
 
 def _libraries(workspace: Workspace) -> Path | None:
     return workspace.needs.optional_folder(Role.LIBRARIES, workspace.fetcher)
-
-
-def _link_config_programs(libraries: Path, drivers: Drivers, target: BuildTarget) -> None:
-    """pg_config and its kin. Most are shell scripts, which run on any machine."""
-    for program in libraries.glob("bin/*"):
-        link = drivers.folder / program.name
-        if not _CONFIG_PROGRAM.fullmatch(program.name) or link.exists() or not program.is_file():
-            continue
-        if target.cross and not program.read_bytes().startswith(b"#!"):
-            problem = f"is a program for {target.platform}, and cannot run in a cross build."
-            write_script(link, f'#!/bin/sh\necho "${{0##*/}} {problem}" >&2\nexit 126\n')
-        else:
-            link.symlink_to(program)
 
 
 def _link_system_programs(folder: Path, asked_for: Collection[str]) -> None:

@@ -1,5 +1,6 @@
 """A toolchain as CMake and Meson read it."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from felloe.recipe.cell import BuildTarget
@@ -18,7 +19,13 @@ _CMAKE_PROGRAMS = {
 }
 
 
-def cmake_file(drivers: Drivers, target: BuildTarget, sysroot: Path | None, libraries: Path | None) -> str:
+def cmake_file(
+    drivers: Drivers,
+    target: BuildTarget,
+    sysroot: Path | None,
+    libraries: Path | None,
+    emulator: Sequence[str] = (),
+) -> str:
     """Return the text of a toolchain file."""
     settings: dict[str, object] = {
         **{setting: drivers.folder / program for setting, program in _CMAKE_PROGRAMS.items()},
@@ -31,6 +38,8 @@ def cmake_file(drivers: Drivers, target: BuildTarget, sysroot: Path | None, libr
         settings["CMAKE_IGNORE_PREFIX_PATH"] = "/usr/local;/opt/homebrew;/opt/local"
     if target.cross:
         settings |= target.platform.cmake_cross_settings
+    if emulator:
+        settings["CMAKE_CROSSCOMPILING_EMULATOR"] = ";".join(emulator)
     searched = [("CMAKE_PREFIX_PATH", libraries)] if libraries else []
     if sysroot:
         searched += [
@@ -42,7 +51,7 @@ def cmake_file(drivers: Drivers, target: BuildTarget, sysroot: Path | None, libr
     return "\n".join(lines) + "\n"
 
 
-def meson_file(drivers: Drivers, target: BuildTarget, python: Path) -> str:
+def meson_file(drivers: Drivers, target: BuildTarget, python: Path, emulator: Sequence[str] = ()) -> str:
     """Return the text of a cross file."""
     platform, tools = target.platform, drivers.folder
     programs = {"c": "cc", "cpp": "c++", "ar": "ar", "strip": "strip", "pkg-config": "pkg-config"}
@@ -59,4 +68,6 @@ def meson_file(drivers: Drivers, target: BuildTarget, python: Path) -> str:
     lines = ["[properties]", f"needs_exe_wrapper = {str(target.cross).lower()}"]
     for section, settings in sections.items():
         lines += [f"[{section}]", *(f"{key} = '''{value}'''" for key, value in settings.items())]
+        if section == "binaries" and emulator:
+            lines.append("exe_wrapper = [" + ", ".join(f"'''{word}'''" for word in emulator) + "]")
     return "\n".join(lines) + "\n"

@@ -17,6 +17,7 @@ from felloe.execution.logs import CommandFailed
 from felloe.execution.refusals import refused_downloads
 from felloe.findings import Finding
 from felloe.python.compilation import Compilation
+from felloe.python.cython import regenerate
 from felloe.python.frontend import BACKEND_FILES, Frontend, Settings, has_backend
 from felloe.python.packing import Project, pack_tree
 from felloe.python.python_config import configure_python
@@ -79,7 +80,7 @@ class Packager:
         )
 
     @classmethod
-    def alone(cls, spec: Recipe, cell: Cell) -> Self:
+    def alone(cls, spec: Recipe, cell: Cell, set_pins: tuple[str, ...] = ()) -> Self:
         """Return a packager whose backend does the compiling."""
         if cell.pure:
             # It is built as for this machine, so that one build serves every platform.
@@ -98,10 +99,13 @@ class Packager:
                 spec.repair.keep_debug,
                 spec.tools.programs,
                 spec.name,
+                spec.compiler.old_python_api,
+                spec.compiler.baseline_sources,
+                spec.compiler.allow_avx,
             )
         if spec.build.discover_requires and not spec.build.artifact:
             name = f"{spec.name}-{digest([cell.release.version, cell.parameters, cell.target])[:10]}"
-            further = FurtherRequirements(name, cell.target, spec.build.requires)
+            further = FurtherRequirements(name, cell.target, spec.build.requires, set_pins)
         # The system's compiler is not watched, and a recipe that asks for it is treated alike across.
         native = False if wants_systems else spec.wheel.native
         return replace(packager, compilation=compilation, further=further, native=native)
@@ -163,6 +167,8 @@ class Packager:
 
     def run(self, commands: Iterable[Sequence[str]], workspace: Workspace) -> Path:
         """Run the commands in the tree, package it, and return the artifact."""
+        if self.build.cythonize:
+            regenerate(workspace, self.target.python)
         for command in commands:
             self._execute(command, workspace, workspace.tree, {})
         artifact = self._package(workspace)
@@ -174,6 +180,8 @@ class Packager:
             )
             failure.fix = "Fix the compiler error above. If a pure wheel will do, say: wheel.native = false"
             raise failure
+        if self.compilation:
+            self.compilation.require_baseline(workspace)
         return artifact
 
     def remarks(self, workspace: Workspace) -> Remarks:

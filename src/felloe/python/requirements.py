@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -16,7 +17,7 @@ from felloe.store.cache import Cache
 from felloe.store.pins import Pins
 from felloe.system.files import write_atomically
 from felloe.tools.fetcher import Fetcher
-from felloe.tools.needs import Pinned
+from felloe.tools.needs import Pinned, pins_preferring
 from felloe.tools.pythons import PythonTarget, native_target
 from felloe.tools.unbuilt import Unbuilt
 
@@ -38,6 +39,8 @@ class FurtherRequirements:
     target: BuildTarget
     # The recipe has the last word on these.
     listed: tuple[str, ...]
+    # The pins of the set that the build is for.
+    preferred: tuple[str, ...] = ()
 
     def unmet(self, lines: Iterable[str], installed: Pinned) -> list[str]:
         decided = {canonicalize_name(Requirement(line).name) for line in self.listed}
@@ -75,7 +78,8 @@ class FurtherRequirements:
         return native_target(self.target.python, self.target.host)
 
     def _pin(self, asked: Round, fetcher: Fetcher) -> Pinned:
-        return fetcher.package_pins(asked.lines, self._here, without=" ".join(asked.installed))
+        resolve = partial(fetcher.package_pins, target=self._here, without=" ".join(asked.installed))
+        return pins_preferring(self.preferred, asked.lines, resolve, fetcher)
 
     def _memory(self, cache: Cache) -> Path:
         return cache.area("history") / f"{self.name}-requirements.json"

@@ -69,6 +69,12 @@ class LoadedRecipe(RecipeFiles):
     recipe: Recipe
     # The conditions of list items, by keys such as `build.requires[2]`. The model has the items' values.
     conditions: Mapping[str, Condition]
+    # The record of each remedy by which `recipe` differs from its files.
+    remedies: tuple[dict[str, Any], ...] = ()
+    # The pins of the set that it is built for, as NAME==VERSION, which its build requirements follow.
+    set_pins: tuple[str, ...] = ()
+    # Whether the set ties its package to one index, so that no other may hear its name.
+    has_own_index: bool = False
 
 
 def load_recipe(name: str, *, table: dict[str, Any] | None = None) -> LoadedRecipe:

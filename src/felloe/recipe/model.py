@@ -83,6 +83,9 @@ class Compiler(Table, frozen=True, kw_only=True):
     minimum_macos: str = "11.0"
     macos: Literal["felloe", "xcode"] = "felloe"
     native: Literal["felloe", "system"] = "felloe"
+    old_python_api: bool = False
+    baseline_sources: tuple[str, ...] = ()
+    allow_avx: bool = False
 
 
 class Libraries(Table, frozen=True, kw_only=True):
@@ -130,6 +133,7 @@ class Build(Table, frozen=True, kw_only=True):
     config_settings: dict[str, str | tuple[str, ...]] = field(default_factory=dict)
     network: bool = False
     discover_requires: bool = True
+    cythonize: bool = False
 
 
 class Dependency(Table, frozen=True, kw_only=True):
@@ -157,6 +161,7 @@ class Wheel(Table, frozen=True, kw_only=True):
     version: str = ""
     native: bool | None = None
     requires: tuple[str, ...] | None = None
+    modules: tuple[str, ...] = ()
 
 
 class Test(Table, frozen=True, kw_only=True):

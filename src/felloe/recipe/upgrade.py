@@ -104,6 +104,10 @@ def _first_schema_with(place: Place, value: object) -> tuple[int, str]:
     match place:
         case ("sandbox",) | ("build", "discover_requires") | ("test", "network") | ("bazel", "flags"):
             return 3, "this key"
+        case ("compiler", "old_python_api" | "baseline_sources" | "allow_avx"):
+            return 3, "this key"
+        case ("build", "cythonize") | ("wheel", "modules"):
+            return 3, "this key"
         case ("include",) | ("release_vars",) | ("releases", int(), "sha256") | ("framework", "release"):
             return 2, "this key"
         case ("depends",) | ("wheel", "requires") | ("bazel", "mode" | "modules" | "registries"):

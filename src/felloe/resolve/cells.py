@@ -29,6 +29,9 @@ from felloe.tools.wheel_choice import WheelChooser
 from felloe.versions import version_order
 from felloe.wheels.requirements import name_of
 
+# Nothing is compiled against these, and a set's old copy of one would only break builds.
+_ONLY_TOOLS = {"cython", "packaging", "pip", "setuptools", "wheel"}
+
 
 @dataclass
 class PlannedSet:
@@ -80,6 +83,8 @@ class SetPlanner:
             )
         route = missing.route
         loaded = _with_settings(route.loaded or _drafted(package, resolution), missing, resolution)
+        has_own_index = package.index not in ("", USUAL_INDEX)
+        loaded = replace(loaded, set_pins=_pins_for_builds(resolution), has_own_index=has_own_index)
         release = route.cell.release if route.cell else loaded.recipe.releases[0]
         request = Request(
             route.cell.parameters if route.cell else {}, release.version, target.python, str(target.platform)
@@ -163,6 +168,14 @@ def start_line(package: Package) -> str:
         words = ["--git", portable(direct.url), *(["--tag", direct.revision] if direct.revision else [])]
         return f"{start} {shlex.join(words)}"
     return f"{start} --url {shlex.quote(portable(direct.url))}" if direct.kind == "archive" else ""
+
+
+def _pins_for_builds(resolution: Resolution) -> tuple[str, ...]:
+    """A module that is compiled against one release's headers may not work beside another."""
+    published = (package for package in resolution.packages if not package.direct)
+    return tuple(
+        f"{package.project}=={package.version}" for package in published if package.project not in _ONLY_TOOLS
+    )
 
 
 def _is_tested(node: Node) -> bool:

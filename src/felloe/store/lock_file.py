@@ -51,12 +51,14 @@ class Pin(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields
         msgspec.structs.force_setattr(self, "commit", self.commit.lower())
 
 
-class PinGroup(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class PinGroup(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """The answer to one request. A request of schema 1 is text, and is kept as it is."""
 
     kind: str
     request: dict[str, _Field] | str
     files: tuple[Pin, ...]
+    # An answer that is no file, such as the remedies that a build needed.
+    facts: tuple[dict[str, _Field], ...] = ()
 
     @property
     def key(self) -> Key:
@@ -100,6 +102,8 @@ def write_lock(path: Path, groups: Mapping[Key, PinGroup]) -> None:
     for _, group in sorted(groups.items()):
         lines += ["", "[[pins]]", f"kind = {_toml(group.kind)}", f"request = {_toml(group.request)}"]
         lines += ["files = [", *(f"  {_toml(pin)}," for pin in msgspec.to_builtins(group.files)), "]"]
+        if group.facts:
+            lines += ["facts = [", *(f"  {_toml(fact)}," for fact in group.facts), "]"]
     write_users_file(path, "\n".join(lines) + "\n")
 
 

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -44,9 +45,13 @@ class PinCache:
         self._folder = cache.area("pins")
 
     def get(self, request: Request, scope: str = "") -> tuple[Pin, ...] | None:
+        group = self.group(request, scope)
+        return group.files if group else None
+
+    def group(self, request: Request, scope: str = "") -> PinGroup | None:
         for key in keys_of(request):
             with suppress(OSError, ValueError):
-                return msgspec.json.decode(self._path(key, scope).read_bytes(), type=PinGroup).files
+                return msgspec.json.decode(self._path(key, scope).read_bytes(), type=PinGroup)
         return None
 
     def put(self, request: Request, files: Sequence[Pin], scope: str = "") -> None:
@@ -156,6 +161,24 @@ class Pins:
         self.used[group.key] = group
         if self.path and self._writes and (self.refresh or group.key not in self._in_lock_file):
             self._write(self.path, group, None)
+
+    def recorded(self, request: Request) -> tuple[dict[str, Any], ...] | None:
+        """Return the facts that are on record for a request, from the same places as its pins would be."""
+        for groups in (self.used, {} if self.refresh else self._in_lock_file, self._in_bundle):
+            if group := answer_in(groups, request):
+                return group.facts
+        group = None if self.locked or self.refresh else self.cached.group(request)
+        return group.facts if group else None
+
+    def record(self, request: Request, facts: Sequence[dict[str, Any]]) -> None:
+        """Keep the facts that answer a request. That there are none is worth no entry in the lock file."""
+        group = PinGroup(request.KIND, request.fields(), (), tuple(facts))
+        before = answer_in(self._in_lock_file, request)
+        self.used[group.key] = group
+        if self.cached.group(request) != group:
+            self.cached.put_group(group)
+        if self.path and self._writes and (before.facts if before else ()) != group.facts:
+            self._write(self.path, group, before)
 
     def _write(self, path: Path, group: PinGroup, before: PinGroup | None) -> None:
         with self.cache.lock("lockfile", digest(str(path.resolve()))[:20], "", self.reporter.note):

@@ -110,6 +110,29 @@ class ProgramRequest(Request, frozen=True):
     platform: str
 
 
+class RemediesRequest(Request, frozen=True):
+    """The remedies that a cell was built with."""
+
+    KIND = "remedies"
+    recipe: str
+    release: str
+    python: str
+    platform: str
+    # A digest of the parts of its recipe that remedies change.
+    written: str
+    parameters: dict[str, str] = {}
+
+
+class UpstreamModulesRequest(Request, frozen=True):
+    """The native modules of upstream's nearest wheel of the release that has this sdist."""
+
+    KIND = "upstream-modules"
+    project: str
+    sdist: str
+    python: str
+    platform: str
+
+
 class BazelBinaryRequest(Request, frozen=True):
     """An official binary of Bazel."""
 

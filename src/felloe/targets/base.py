@@ -59,6 +59,11 @@ class Target(ABC):
         return f"{self.os}-*"
 
     @property
+    def kernel_headers(self) -> str:
+        """conda-forge's package of the kernel's headers, where a sysroot's may be older than those."""
+        return ""
+
+    @property
     def gnu_arch(self) -> str:
         return _GNU_ARCHES[self.arch]
 

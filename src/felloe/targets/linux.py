@@ -43,6 +43,10 @@ class Linux(Target):
         return f"{self.arch}-conda-linux-gnu"
 
     @property
+    def kernel_headers(self) -> str:
+        return f"kernel-headers_{self.conda_subdir}"
+
+    @property
     def conda_subdir(self) -> str:
         return {"x86_64": "linux-64", "aarch64": "linux-aarch64"}[self.arch]
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from felloe.system.files import write_script
 from felloe.toolchains.base import Toolchain, with_root
+from felloe.tools.libraries import header_folders
 from felloe.tools.scripts import script_text
 
 _NAMES = {"gcc": {"cc": "gcc", "c++": "g++"}, "clang": {"cc": "clang", "c++": "clang++"}}
@@ -35,12 +36,14 @@ class Drivers:
         *,
         libraries: Path | None = None,
         ccache: Sequence[str] = (),
+        first_flags: Sequence[str] = (),
         last_flags: Sequence[str] = (),
+        baseline_sources: Sequence[Path] = (),
     ) -> None:
         """Write the programs. `python` runs the compilers' drivers, and `ccache` goes before each compile."""
         commands, root = toolchain.commands(), str(self.root)
         flags = {
-            "first": with_root(commands.compile_flags, root),
+            "first": [*first_flags, *with_root(commands.compile_flags, root)],
             "c++": with_root(commands.cxx_flags, root),
             "last": [*last_flags],
             "link": with_root(toolchain.driver_link_flags(), root),
@@ -48,7 +51,7 @@ class Drivers:
             "program": [],
         }
         if libraries:
-            flags["last"] += ["-isystem", f"{libraries}/include"]
+            flags["last"] += [f"-isystem{folder}" for folder in header_folders(libraries)]
             flags["link"].insert(0, f"-L{libraries}/lib")
             flags["program"] = [f"-Wl,-rpath,{libraries}/lib"]
         for role, alias in _NAMES[commands.family].items():
@@ -62,6 +65,7 @@ class Drivers:
                 hidden_functions=toolchain.functions_to_hide(),
                 libraries=str(libraries or ""),
                 journal=str(self.journal),
+                baseline_sources=[*map(str, baseline_sources)],
             )
             script = self.root / f"{role}.py"
             write_script(script, text)
@@ -75,6 +79,18 @@ class Drivers:
         text = self.journal.read_text(errors="replace") if self.journal.exists() else ""
         lines = (line.partition(" ") for line in text.splitlines())
         return [subject for kind, _, subject in lines if kind == event]
+
+    def modules_for_avx(self) -> dict[str, list[str]]:
+        """Return each library whose every object is compiled for AVX or later, with their sources."""
+        made = (line.split("\t") for line in self.noted("made"))
+        # By object: its sources, or None if it runs on any CPU.
+        sources = {path: rest if level == "avx" else None for level, path, *rest in made}
+        modules = {}
+        for library, *inputs in (line.split("\t") for line in self.noted("linked")):
+            parts = [sources.get(path) for path in inputs]
+            if parts and all(parts):
+                modules[library] = [source for part in parts for source in part or ()]
+        return modules
 
     def _forward(self, name: str, *words: str | Path) -> None:
         write_script(self.folder / name, f'#!/bin/sh\nexec {shlex.join(map(str, words))} "$@"\n')

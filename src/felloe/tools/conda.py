@@ -8,6 +8,7 @@ import shutil
 import struct
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
@@ -134,6 +135,54 @@ def _solve(
             raise
     # A mirror on S3 answers so for the sharded index that it lacks.
     return attempt(rattler.SourceConfig(sharded_enabled=False))
+
+
+@dataclass(frozen=True)
+class Build:
+    """What the channel's index says of one package."""
+
+    name: str
+    version: str
+    build: str
+    depends: tuple[str, ...]
+    is_noarch: bool
+    timestamp: float
+
+    @property
+    def is_for_python(self) -> bool:
+        return any(spec.split()[0] == "python" for spec in self.depends)
+
+
+def builds_of(names: Sequence[str], platform: Target, cache: Cache) -> list[Build]:
+    """Return every build of these packages that the platform can install."""
+    subdirs = cast("Any", [platform.conda_subdir, "noarch"])
+    for sources in (rattler.SourceConfig(), rattler.SourceConfig(sharded_enabled=False)):
+        gateway = rattler.Gateway(cache.area("indexes") / "conda", sources, client=_index_client())
+        try:
+            with _with_a_home(cache.area("indexes")):
+                found = asyncio.run(gateway.query([channel_url()], subdirs, names, recursive=False))
+        except (exceptions.GatewayError, exceptions.FetchRepoDataError) as error:
+            reason = str(error)
+            if "403 Forbidden" not in reason:
+                break
+        else:
+            return [_build(record) for records in found for record in records]
+    raise MissingError(
+        redact(f"Cannot read {channel_url()} to find {', '.join(names)}: {reason}"),
+        "Check the network, or name a mirror as channel_alias in ~/.condarc.",
+    )
+
+
+def _build(record: rattler.RepoDataRecord) -> Build:
+    stamp = record.timestamp.timestamp() if record.timestamp else 0
+    return Build(
+        record.name.normalized,
+        str(record.version),
+        str(record.build),
+        (*record.depends,),
+        record.subdir == "noarch",
+        stamp,
+    )
 
 
 def _without_desktop(

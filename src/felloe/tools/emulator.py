@@ -1,4 +1,4 @@
-"""qemu, which runs the tests of a wheel for another CPU: the machine's own, or else conda-forge's."""
+"""qemu, which runs tests and probes for another CPU: the machine's own, or else conda-forge's."""
 
 import shutil
 from pathlib import Path
@@ -19,7 +19,7 @@ def can_supply_emulator(target: BuildTarget) -> bool:
     return bool(target.platform.emulators) and target.host.native_version() >= _GLIBC_OF_CONDAS
 
 
-def emulator_needs(target: BuildTarget) -> list[Need]:
+def emulator_needs(target: BuildTarget, *, for_build: bool = False) -> list[Need]:
     """Return conda-forge's qemu. If this machine has its own, `fetch` still gathers it for others."""
     if not can_supply_emulator(target):
         return []
@@ -27,7 +27,7 @@ def emulator_needs(target: BuildTarget) -> list[Need]:
     return [
         CondaPackages(
             name=Role.EMULATOR,
-            uses=("spare",) if machines_emulator(target) else ("test",),
+            uses=("spare",) if machines_emulator(target) else ("build", "test") if for_build else ("test",),
             specs=(_package(target),),
             platform=target.host,
             finish=_drop_sysroot,

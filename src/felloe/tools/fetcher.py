@@ -108,6 +108,7 @@ class Fetcher:
         relocatable: bool = False,
         nominal_prefix: str = NOMINAL_PREFIX,
         finish: Callable[[Path], None] | None = None,
+        finished_with: Sequence[object] = (),
     ) -> Path:
         """A folder with these packages. A relocatable one has the same bytes in every cache."""
 
@@ -126,6 +127,7 @@ class Fetcher:
             pins,
             nominal_prefix if relocatable else str(self.cache.plain_root),
             finish and code_behind(finish),
+            *finished_with,
         ]
         return self.install_tool(name, inputs, make).path
 

@@ -1,7 +1,7 @@
 """The target's libraries from conda-forge: one folder to compile against, and one to bundle from."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +10,8 @@ from felloe.targets import PLATFORMS, Target
 from felloe.tools.fetcher import Fetcher
 from felloe.tools.needs import CondaPackages, Pinned, Role
 
+# In libraries.conda, this stands for the package of the target.
+KERNEL_HEADERS = "kernel-headers"
 _REQUIRES = re.compile(r"^Requires(\.private)?:(.*)$", re.MULTILINE)
 _MODULE = re.compile(r"([^\s,<>=!]+)(?:\s*[<>=!]+\s*[^\s,]+)?")
 
@@ -43,9 +45,16 @@ class CondaLibraries(CondaPackages):
         return fetcher.conda_install(self.name, pins, finish=drop_absent_private_modules)
 
 
-def install_for_bundling(pins: Pinned, fetcher: Fetcher) -> Path:
-    """These copies name no cache. They take / for their prefix, and so read the /etc where they run."""
-    return fetcher.conda_install("libraries-to-bundle", pins, relocatable=True, nominal_prefix="/")
+def specs_for(specs: Sequence[str], platform: Target) -> tuple[str, ...]:
+    """Return a recipe's libraries by the names that conda-forge has for them on a platform."""
+    return tuple(
+        filter(None, (platform.kernel_headers if spec == KERNEL_HEADERS else spec for spec in specs))
+    )
+
+
+def header_folders(prefix: Path) -> list[Path]:
+    """Return those of the libraries and, if they are among them, of the kernel."""
+    return [prefix / "include", *sorted(prefix.glob("*/sysroot/usr/include"))]
 
 
 def library_folders(prefix: Path) -> list[Path]:

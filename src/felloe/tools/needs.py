@@ -139,6 +139,8 @@ class PythonPackages(Need):
     constrained_by: Role | None = None
     exclude: str = ""
     products: tuple[Product, ...] = ()
+    # As for `pins_preferring`.
+    preferred: tuple[str, ...] = ()
 
     def describe(self) -> str:
         listed = ", ".join(
@@ -152,7 +154,8 @@ class PythonPackages(Need):
 
         def pins_of(lines: Sequence[str]) -> Pinned:
             rest = [line for line in lines if _project_of(line) not in built]
-            return fetcher.package_pins(rest, self.target, alone=self.no_deps, without=without)
+            resolve = partial(fetcher.package_pins, target=self.target, alone=self.no_deps, without=without)
+            return pins_preferring(self.preferred, rest, resolve, fetcher)
 
         joining = earlier.get(self.constrained_by, ()) if self.constrained_by else ()
         wanted = [*(f"{pin.name}=={pin.version}" for pin in joining), *self.requirements]
@@ -229,6 +232,29 @@ class PinnedNeeds:
             for name, need in self.needs.items()
             if need.HAS_FACTS
         }
+
+
+def pins_preferring(
+    preferred: Sequence[str],
+    lines: Sequence[str],
+    resolve: Callable[[Sequence[str]], Pinned],
+    fetcher: Fetcher,
+) -> Pinned:
+    """Resolve requirements, holding each package that comes up to its `preferred` pin if they allow it."""
+    pins, left = resolve(lines), {_project_of(line): line for line in preferred}
+    while True:
+        versions = {canonicalize_name(pin.name): pin.version for pin in pins}
+        differing = [name for name in versions if name in left and not _is_met(left[name], versions)]
+        if not differing:
+            return pins
+        line = left.pop(differing[0])
+        try:
+            pins, lines = resolve([*lines, line]), [*lines, line]
+        except FelloeError:
+            fetcher.reporter.warn_once(
+                f"The set has {line}, and a build that cannot take that uses {versions[differing[0]]}.",
+                "Make sure that what is compiled against the one works beside the other.",
+            )
 
 
 def _is_met(line: str, versions: Mapping[NormalizedName, str]) -> bool:

@@ -46,7 +46,7 @@ def project(backend="setuptools", settings=OPENSSL, files=(), call=CALL):
 
 
 def failure(*words, code=1, **options):
-    return felloe("build", "digest", "--python=3.14", *words, code=code, **options).err
+    return felloe("build", "digest", "--python=3.14", "--no-retry", *words, code=code, **options).err
 
 
 def test_what_setup_py_asks_for_is_pinned_and_objects_are_shared_between_pythons():

@@ -6,10 +6,10 @@ import zipfile
 from pathlib import Path
 
 import pytest
+import tomlkit
 
 from tests.support.backends import EXPECTED, build, run_with
 from tests.support.cli import felloe
-from tests.support.tiny import edit
 
 pytestmark = pytest.mark.slow
 
@@ -86,7 +86,10 @@ def test_a_free_threaded_wheel_leaves_the_gil_off():
 def test_fastdtw_may_not_fall_back_to_pure_python():
     felloe("new", "fastdtw", "--release", "0.3.4")
     # As pip would build it.
-    edit(Path("recipes/fastdtw/recipe.toml"), '["setuptools", "cython", "numpy"]', '["setuptools"]')
-    result = felloe("build", "fastdtw", "--python=3.14", code=1)
+    recipe = tomlkit.parse((path := Path("recipes/fastdtw/recipe.toml")).read_text())
+    recipe["build"] = {"requires": ["setuptools"]}
+    recipe.pop("compiler", None)
+    path.write_text(tomlkit.dumps(recipe))
+    result = felloe("build", "fastdtw", "--python=3.14", "--no-retry", code=1)
     assert "fell back to pure Python" in result.err
     assert not list(Path().glob("dist/*"))

@@ -38,7 +38,7 @@ def test_one_run_names_every_error_and_its_flags_cure_them(tmp_path):
     code = "int one_{}(void) {{ return two(); }}\n"
     sources = {f"{name}.c": code.format(name) for name in "abc"} | {"two.c": "int two(void) { return 2; }"}
     tiny = with_sources(Tiny(tmp_path), sources)
-    said = tiny.run("--jobs=1", code=1).err
+    said = tiny.run("--jobs=1", "--no-retry", code=1).err
     listed = re.search(r"each action that failed: (.*)", said)[1]
     assert sorted(listed.split(", ")) == [f"Compiling {name}.c" for name in "abc"]
     assert "felloe report" in said
@@ -56,13 +56,15 @@ def test_one_run_names_every_error_and_its_flags_cure_them(tmp_path):
         in json.loads(Path(artifact["manifest"]).read_text())["bazelrc"]
     )
     assert steps_that_ran(tiny.build(*flags)) == []
-    tiny.run(code=1)  # The flags are part of the key, so the wheel that they made does not serve.
+    # The flags are part of the key, so the wheel that they made does not serve.
+    tiny.run("--no-retry", code=1)
+    assert {remedy["kind"] for remedy in tiny.build()["remedies"]} == {"compiler-flags"}
 
 
 @pytest.mark.parametrize(("name", "code", "copts"), OLD_CODE.values(), ids=OLD_CODE)
 def test_the_flags_for_old_code_work(name, code, copts, tmp_path):
     tiny = with_sources(Tiny(tmp_path), {name: code}, copts)
-    assert tiny.build(*advised_flags(tiny.run(code=1).err))["verified"] == "tested"
+    assert tiny.build(*advised_flags(tiny.run("--no-retry", code=1).err))["verified"] == "tested"
 
 
 def test_an_archive_that_has_moved_is_fetched_from_the_mirror_that_the_advice_adds(tmp_path):

@@ -174,7 +174,7 @@ EXTENSION = "Extension('demo._fast', ['fast.c'])"
                 **FAST,
             },
             "a",
-            ["demo", "demo._fast"],
+            ["demo"],
         ),
         ({"setup.py": f"if windows:\n  modules = [{EXTENSION}]", **FAST}, "a", []),
         ({"setup.py": f"modules = [{EXTENSION}]", "fast.c": "int for_ctypes;"}, "a", []),

@@ -183,6 +183,8 @@ def _manifest(results: Results) -> Manifest:
         },
         framework=dict(plan.facts.get("framework", {})),
         sandbox=results.built.sandbox,
+        left_to_machine=results.repaired.left_to_machine if results.repaired else (),
+        remedies=plan.loaded.remedies,
         bazelrc=plan.builder.stage.configuration(),
         bundled=results.repaired.bundled if results.repaired else (),
         third_party=results.repaired.third_party if results.repaired else results.built.linked,

@@ -1,6 +1,6 @@
 """Bundles libraries and licences, strips the binaries, rewrites requirements and sets the earned tag."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -18,11 +18,16 @@ from felloe.recipe.model import Repair
 from felloe.recipe.rendering import PLACEHOLDERS
 from felloe.system.files import sha256_of
 from felloe.system.report import listed
+from felloe.targets import Target
 from felloe.toolchains.base import Toolchain
+from felloe.toolchains.system_files import install_for_bundling, left_to_machine
 from felloe.tools.cctools import macos_tools
-from felloe.tools.libraries import install_for_bundling, library_folders
+from felloe.tools.libraries import library_folders
 from felloe.tools.needs import PinnedNeeds, Role
+from felloe.wheels.contents import read_binaries
+from felloe.wheels.loader import is_excluded
 from felloe.wheels.repair.wheel import repair_wheel
+from felloe.wheels.zip.archive import Archive
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,7 @@ class RepairInputs:
     needs: PinnedNeeds
     toolchain: Toolchain | None
     from_machine: tuple[str, ...]
+    platform: Target
     # Set when a bundled system library has changed, to invalidate the cached repair.
     libraries_of_this_machine: tuple[str, Mapping[str, str]] | None = None
 
@@ -51,6 +57,8 @@ class RepairResult(msgspec.Struct, frozen=True):
     notes: tuple[tuple[str, str], ...]
     # The hash of each file that was bundled, by its path.
     copied_from: dict[str, str]
+    # The libraries that it links and that cannot be bundled.
+    left_to_machine: tuple[str, ...] = ()
 
 
 def repair_inputs(resolved: Resolved, built: Stored[Built]) -> RepairInputs:
@@ -68,6 +76,7 @@ def repair_inputs(resolved: Resolved, built: Stored[Built]) -> RepairInputs:
         ),
         toolchain=toolchain,
         from_machine=plan.spec.libraries.system,
+        platform=plan.cell.platform,
     )
 
 
@@ -80,15 +89,16 @@ def repair(inputs: RepairInputs, job: Job) -> Done[Stored[RepairResult]]:
             tools = inputs.needs.folder(Role.TOOLS, job.fetcher)
             library_paths += (Path(f"{tools}{path}") for path in _below_tools(settings))
         supplied = []
-        if pins := inputs.needs.pins.get(Role.LIBRARIES):
-            supplied = library_folders(install_for_bundling(pins, job.fetcher))
+        if pins := inputs.needs.pins.get(Role.LIBRARIES, ()):
+            prefix = install_for_bundling(inputs.needs, inputs.platform, inputs.toolchain, job.fetcher)
+            supplied = library_folders(prefix)
         if inputs.toolchain:
             library_paths += [*supplied, *inputs.toolchain.runtime_folders(inputs.needs, job.fetcher)]
         notes: list[tuple[str, str]] = []
         repaired = repair_wheel(
             inputs.built_wheel.path,
             folder,
-            exclude=settings.exclude,
+            exclude=(*settings.exclude, *left_to_machine(pins)),
             library_paths=library_paths,
             supplied=supplied,
             from_machine=inputs.from_machine,
@@ -103,6 +113,9 @@ def repair(inputs: RepairInputs, job: Job) -> Done[Stored[RepairResult]]:
         if inputs.toolchain and (reasons := repaired.tag_raised_by):
             message = f"{repaired.path.name} is not manylinux2014: {listed(reasons, 3)}."
             notes.append((message, "To serve older systems, take an older build of that library."))
+        if left := _linked_among(repaired.path, left_to_machine(pins)):
+            message = f"{repaired.path.name} leaves {listed(left)} to the machine, whose plugins link it too."
+            notes.append((message, "Install it from the distribution, wherever the wheel is used."))
         bundled = [record_of(origin, member) for member, origin in repaired.origins.items()]
         third_party = (*map(record_of, repaired.linked_statically), *bundled)
         return RepairResult(
@@ -112,6 +125,7 @@ def repair(inputs: RepairInputs, job: Job) -> Done[Stored[RepairResult]]:
             third_party,
             tuple(notes),
             _hashes(repaired.copied_from),
+            left,
         )
 
     done = KeyedStep("repair", inputs, RepairResult, job).run(make)
@@ -122,6 +136,14 @@ def repair(inputs: RepairInputs, job: Job) -> Done[Stored[RepairResult]]:
     for message, fix in done.value.result.notes:
         job.reporter.warn(message, fix)
     return done
+
+
+def _linked_among(wheel: Path, patterns: Sequence[str]) -> tuple[str, ...]:
+    if not patterns:
+        return ()
+    with Archive(wheel) as archive:
+        needed = {name for binary in read_binaries(archive) for name in binary.slice.needed}
+    return tuple(sorted(name for name in needed if is_excluded(name, patterns)))
 
 
 def _hashes(paths: Iterable[str | Path]) -> dict[str, str]:

@@ -22,11 +22,12 @@ from felloe.pipeline.needs import Resolved
 from felloe.pipeline.plan import Plan, Templated
 from felloe.pipeline.proof import Level, level_of
 from felloe.pipeline.step_files import ArtifactFile, Files, provide_recipe_files, recipe_files
-from felloe.pipeline.verify_environment import InstalledWheel, create_test_environment
+from felloe.pipeline.verify_environment import InstalledWheel, create_test_environment, supply_stand_ins
 from felloe.recipe.cell import BuildTarget
 from felloe.recipe.model import Sandbox, Test
 from felloe.store.lock_file import Pin
 from felloe.system.files import copy_file, link_or_copy, remove
+from felloe.toolchains.system_files import ALL_IMMOVABLE, left_to_machine
 from felloe.tools.emulator import emulator_for
 from felloe.tools.needs import Pinned, PinnedNeeds, PythonPackages, Role
 from felloe.wheels.check.wheel import check_wheel
@@ -59,6 +60,8 @@ class VerifyInputs:
     tests: TestInputs | None
     needs: PinnedNeeds
     excluded_libraries: tuple[str, ...]
+    # The libraries of the build, if some are left to the machine. This one may lack those.
+    stand_ins: PinnedNeeds
 
 
 class Verified(msgspec.Struct, frozen=True):
@@ -97,8 +100,10 @@ def verify_inputs(
             )
             needs = replace(needs, pins={**needs.pins, need.name: more})
     expected = Expected.of(plan, from_checkout=from_checkout) if is_wheel else None
+    excluded = (*spec.repair.exclude, *(ALL_IMMOVABLE if spec.libraries.conda else ()))
+    stand_ins = needs.named([Role.LIBRARIES] if left_to_machine(needs.pins.get(Role.LIBRARIES, ())) else [])
     return VerifyInputs(
-        artifact, plan.cell.target, level, expected, tests, needs.used_for("test"), spec.repair.exclude
+        artifact, plan.cell.target, level, expected, tests, needs.used_for("test"), excluded, stand_ins
     )
 
 
@@ -196,6 +201,7 @@ def _test(inputs: VerifyInputs, tests: TestInputs, job: Job) -> str:
     policy = job.policy(tests.sandbox)
     site = create_test_environment(copy if inputs.expected else None, needs, inputs.target, env, policy, job)
 
+    env |= supply_stand_ins(inputs.stand_ins, inputs.target, job)
     settings = tests.settings.placed(job.machine(artifact=str(copy), tools=str(tools or "")), {})
     emulator = emulator_for(inputs.target, needs, job.fetcher) if inputs.target.cross else None
     policy = replace(

@@ -22,6 +22,13 @@ _SEARCH_PATH_FLAGS = ("-Wl,-rpath,", "-Wl,-rpath=", "-Wl,-R,", "-Wl,-R", "-Wl,--
 # Where autoconf, CMake and Meson put the programs with which they try out a compiler.
 _PROBES = ("conftest.", "/CMakeScratch/", "/CMakeTmp/", "CompilerId.", "CompilerABI.", "/meson-private/")
 _QUERIES = ("--version", "-dumpversion", "-dumpfullversion", "-dumpmachine")
+# What asks for AVX or later: by its name, or by a CPU that has it.
+_FOR_AVX = re.compile(
+    r"-m(avx.*|amx.*|fma4?|f16c|bmi2?|xop|vaes|vpclmulqdq)|-march=(x86-64-v[34]|core-avx.*|corei7-avx|(zn|bd)ver\d"
+    r"|\w+(bridge|well|lake|rapids)(-\w+)?|kn[lm])"
+)
+# The errors of GCC 14 that were warnings before.
+_LENIENT = re.compile(r"-Wno-error=(implicit-|incompatible-|int-conversion|return-mismatch).*")
 # In characters, and well below what any system allows.
 _LONGEST_COMMAND = 100_000
 
@@ -78,7 +85,10 @@ def fit_to_target(words: list[str], libraries: str) -> tuple[list[str], list[str
         if word in _FOLDER_FLAGS:
             word += next(rest, "")
         folder = _value_of(word, _FOLDER_FLAGS)
-        if word.partition("+")[0] in _FOR_THIS_CPU or (folder and _is_system_folder(folder)):
+        own = _in_libraries(folder, libraries)
+        if own:
+            kept.append(word.replace(folder, own))
+        elif word.partition("+")[0] in _FOR_THIS_CPU or (folder and _is_system_folder(folder)):
             dropped.append(word)
         elif word == "-arch":
             next(rest, "")
@@ -160,6 +170,38 @@ def _is_system_folder(folder: str) -> bool:
     return f"{os.path.normpath(folder)}/".startswith(_SYSTEM_FOLDERS)
 
 
+def _in_libraries(folder: str, libraries: str) -> str:
+    """Return the libraries' folder for one such as /usr/include/libxml2, if they have it."""
+    below = re.fullmatch(r"/usr(?:/local)?/include/+(\w.*)", folder)
+    own = f"{libraries}/include/{below.group(1)}" if below and libraries else ""
+    return own if own and os.path.isdir(own) else ""
+
+
+def _cpu_events(words: list[str], sources: list[str], output: str) -> list[str]:
+    """Return the notes from which felloe tells whether all of a module needs AVX."""
+    level = "avx" if any(map(_FOR_AVX.fullmatch, words)) else "baseline"
+    paths, output = [*map(os.path.abspath, sources)], os.path.abspath(output)
+    if "-c" in words:
+        return ["\t".join([f"made {level}", output, *paths]) + "\n"]
+    if _MAKES_LIBRARY.isdisjoint(words):
+        return []
+    objects = [os.path.abspath(word) for word in words if word.endswith((".o", ".a")) and word[0] != "-"]
+    made = [f"made {level}\t{path}\t{path}\n" for path in paths]
+    return [*made, "\t".join([f"linked {output}", *paths, *objects]) + "\n"]
+
+
+def _compiles_strictly(command: list[str]) -> bool:
+    """Try a compile without a second attempt's lenient flags, since ccache may have it from the first."""
+    strict = [word for word in command if not _LENIENT.fullmatch(word)]
+    if strict == command:
+        return False
+    child = os.fork()
+    if not child:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+        os.execv(strict[0], strict)
+    return os.waitpid(child, 0)[1] == 0
+
+
 def _is_probe(source: str) -> bool:
     path = os.path.abspath(source)
     return os.path.dirname(path) == os.environ.get("TMPDIR") or any(mark in path for mark in _PROBES)
@@ -198,6 +240,7 @@ def main(
     hidden_functions: list[str],
     libraries: str,
     journal: str,
+    baseline_sources: list[str],
 ) -> None:
     words, dropped = fit_to_target(expand_response_files(sys.argv[1:]), libraries)
     if is_zig:
@@ -206,6 +249,8 @@ def main(
         os.execv(compiler, [compiler, *words])
 
     sources = [word for word in words if word.endswith(_SOURCE_SUFFIXES) and not word.startswith("-")]
+    if any(os.path.abspath(source) in baseline_sources for source in sources):
+        words = [word for word in words if not _FOR_AVX.fullmatch(word)]
     names_language = any(word.startswith("-x") for word in words)
     if is_cxx and "-c" in words and not names_language and any(name.endswith(".c") for name in sources):
         words = ["-x", "c++", *words]
@@ -227,8 +272,11 @@ def main(
         sys.exit(_link_probe(command, output, hidden_functions))
     if not only_reads and not any(map(_is_probe, sources)):
         events = [f"dropped {flag}\n" for flag in dropped] + [f"compiled {source}\n" for source in sources]
+        events += _cpu_events(words, sources, output)
         with open(journal, "a", errors="replace") as file:
             file.write("".join(events))
         if "-c" in words:
             command = ccache + command
+            if ccache and _compiles_strictly(command):
+                return
     os.execv(command[0], command)

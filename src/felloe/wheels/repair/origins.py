@@ -78,7 +78,9 @@ def _conda_origin(record: Mapping[str, Any], prefix: Path, unpacked: Path) -> Or
     address = purl("conda", name, version, build=record.get("build", ""), subdir=record.get("subdir", ""))
     texts = _texts(sorted(unpacked.glob("info/licenses/**/*")), unpacked / "info/licenses")
     installed = (prefix / file for file in sorted(record["files"]) if file.startswith("share/licenses/"))
-    return Origin(name, version, address, record.get("license") or "", texts or _texts(installed))
+    return Origin(
+        name, version, record.get("purl") or address, record.get("license") or "", texts or _texts(installed)
+    )
 
 
 def _from_conda(library: Path) -> Origin | None:

@@ -1,0 +1,2 @@
+/* Python 3.11 moved this header, and Python.h includes it. */
+#include <Python.h>
