@@ -1,4 +1,4 @@
-"""What the released felloe wrote serves this one unchanged: its lock file, bundle, manifest and recipes."""
+"""What each released felloe wrote serves this one unchanged: its lock file, bundle, manifest and recipes."""
 
 import json
 import os
@@ -14,23 +14,24 @@ from tests.support.server import serving, tar_of
 from tests.support.tensorflow import TEXTOPS, TEXTOPS_RECIPE
 from tests.support.tiny import Tiny, depend_on, edit
 
-RELEASE = "4fe99e6"
+# Each with the schema of its recipes, lock files and bundles.
+RELEASES = {"4fe99e6": 1, "1c48dae": 2}
 
 
-@pytest.fixture(scope="module")
-def released(tmp_path_factory, test_cache):
+@pytest.fixture(scope="module", params=[pytest.param("4fe99e6", marks=pytest.mark.slow), "1c48dae"])
+def released(request, tmp_path_factory, test_cache):
     """Runs a command of the release, from this repository's history."""
     folder = tmp_path_factory.mktemp("release")
-    archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True)
+    archive = subprocess.run(["git", "archive", request.param], cwd=ROOT, capture_output=True)
     if archive.returncode:
-        pytest.skip(f"This checkout does not have the commit {RELEASE}.")
+        pytest.skip(f"This checkout does not have the commit {request.param}.")
     subprocess.run(["tar", "-x"], input=archive.stdout, cwd=folder, check=True)
 
     def run(*words):
         env = {**os.environ, "PYTHONPATH": str(folder / "src")}
         subprocess.run([sys.executable, "-m", "felloe", *map(str, words)], env=env, check=True)
 
-    run.recipes = folder / "recipes"
+    run.recipes, run.schema, run.folder = folder / "recipes", RELEASES[request.param], folder
     return run
 
 
@@ -38,7 +39,7 @@ def build_from_its_bundle(released, words, *more):
     """In an empty cache, with no network."""
     released("fetch", *words, "--bundle", "released.bundle")
     lock = Path("felloe.lock").read_text()
-    assert "\nschema = 1\n" in lock
+    assert f"\nschema = {released.schema}\n" in lock
     env = {"FELLOE_CACHE": Path("cache").absolute(), "FELLOE_RECIPES": released.recipes}
     flags = ["--locked", "--offline", "--bundle", "released.bundle", "--json", *more]
     result = felloe("build", *words, *flags, env=env, prefix=NO_NETWORK)
@@ -54,6 +55,7 @@ def test_a_workspace_with_a_download(released, tmp_path):
     with serving() as server:
         sha256 = depend_on(tiny, server, "plain")
         server.files["/tiny.tar.gz"] = tar_of(tiny.source)
+        edit(tiny.toml, "schema = 3", f"schema = {released.schema}")
         edit(tiny.toml, "downloads = false", "")
         edit(tiny.toml, "http://127.0.0.1:1", server.url)
         (artifact,) = build_from_its_bundle(released, tiny.words(source=False)[1:])
@@ -73,13 +75,13 @@ def test_its_labmaze_recipe_and_manifest(released):
     manifest = Path(f"{wheel}.manifest.json")
     written = json.loads(manifest.read_text())
     felloe("verify", released.recipes / "labmaze", "--wheel", wheel, "--locked", "--offline")
-    assert json.loads(manifest.read_text()) == written
+    assert json.loads(manifest.read_text()) == {**written, "tests": {**written["tests"], "sandbox": "none"}}
     assert [it["verified"] for it in felloe("index", "old", "--json").json["wheels"]] == ["tested"]
 
 
 @pytest.mark.slow
 def test_its_tensorflow_text_recipe_on_the_stand_in(released):
-    words = [TEXTOPS_RECIPE, "--source", TEXTOPS, "--tf", "2.8", "--python", "3.9"]
+    words = [released.folder / TEXTOPS_RECIPE.relative_to(ROOT), "--source", TEXTOPS, "--tf", "2.8", "--python", "3.9"]
     assert [it["verified"] for it in build_from_its_bundle(released, words)] == ["tested"]
     # The recipe that is bundled now asks for nothing that the old lock file lacks.
     felloe("build", *words, "--locked", "--offline", "--until=provision", env={"FELLOE_CACHE": "cache"})
