@@ -81,7 +81,15 @@ def test_its_labmaze_recipe_and_manifest(released):
 
 @pytest.mark.slow
 def test_its_tensorflow_text_recipe_on_the_stand_in(released):
-    words = [released.folder / TEXTOPS_RECIPE.relative_to(ROOT), "--source", TEXTOPS, "--tf", "2.8", "--python", "3.9"]
+    words = [
+        released.folder / TEXTOPS_RECIPE.relative_to(ROOT),
+        "--source",
+        TEXTOPS,
+        "--tf",
+        "2.8",
+        "--python",
+        "3.9",
+    ]
     assert [it["verified"] for it in build_from_its_bundle(released, words)] == ["tested"]
     # The recipe that is bundled now asks for nothing that the old lock file lacks.
     felloe("build", *words, "--locked", "--offline", "--until=provision", env={"FELLOE_CACHE": "cache"})

@@ -294,11 +294,10 @@ class _Run:
 
     def _end(self, node: Node, result: CellResult) -> CellResult:
         # A step that ran before the cell had to wait is found in the cache afterwards.
-        earlier = {step.name: step for step in reversed(self._earlier_steps.get(node, ()))}
-        steps = {**dict(reversed(earlier.items())), **{step.name: step for step in result.steps}}
-        steps |= {
-            name: earlier[name] for name, step in steps.items() if name in earlier and step.status == "cached"
-        }
+        steps: dict[str, StepRecord] = {}
+        for step in (*self._earlier_steps.get(node, ()), *result.steps):
+            if step.name not in steps or step.status != "cached":
+                steps[step.name] = step
         self.ended[node] = result = replace(result, steps=list(steps.values()))
         if not result.error:
             self._prerequisites.record(node, result.product)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from felloe.bazel.releases import nearest
 from felloe.recipe.loader import load_recipe
 from felloe.tools.fetcher import Fetcher
 from tests.support.cli import felloe
@@ -52,10 +53,11 @@ def test_only_debians_release_is_marked_as_run():
     }
 
 
-def test_every_bazel_that_tensorflow_text_prefers_can_be_compiled():
-    preferred = {plan(tf).spec.bazel.version for tf in MINORS}
-    assert preferred
-    assert preferred <= {release.version for release in load_recipe("bazel").recipe.releases}
+@pytest.mark.parametrize("tf", MINORS)
+def test_a_bazel_that_tensorflow_text_accepts_can_be_compiled(tf):
+    """Not always the preferred one: no hash of 5.4.1's dist archive is on record."""
+    settings = plan(tf).spec.bazel
+    assert nearest(settings.version, settings.accepts, DIST_RELEASES)
 
 
 @pytest.mark.parametrize(

@@ -71,7 +71,7 @@ def test_pip_lists_its_settings_as_felloe_reads_them(monkeypatch):
     )
     monkeypatch.setenv("PIP_CONFIG_FILE", "pip.conf")
     monkeypatch.setenv("PIP_NO_INDEX", "1")
-    found = indexes.pip_settings()
+    found = indexes.pip_settings.__wrapped__()  # Another test may have filled its cache.
     assert (found["proxy"], found["cert"], found["no-index"]) == ("b", "it's", "1")
     assert found["find-links"].split() == ["c", "d"]
 
