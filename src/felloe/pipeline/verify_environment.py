@@ -116,6 +116,7 @@ class InstalledWheel:
             if name in native or (self._is_outermost(name, module) and not name.endswith(".so"))
         }
         names = sorted(name for name in modules if all(map(str.isidentifier, name.split("."))))
+        optional += ["_cffi_backend"] if "cffi" in optional else []
         if not optional:
             return "python", "-c", f"for name in {names!a}: __import__(name)"
         return "python", "-c", _IMPORT_WITH_EXTRAS.format(names=names, optional=optional)
