@@ -29,6 +29,7 @@ def run_session(block):
         assert done.returncode == any(line.startswith("error:") for line in shown), done.stdout
         for line in shown:
             pattern = ".*".join(map(re.escape, line.split("...")))
+            pattern = re.sub(r"(\\ )+", " +", pattern)  # A column's width depends on what is cached.
             assert re.search(f"^{pattern}$", done.stdout, re.MULTILINE), f"{line}\nis not in\n{done.stdout}"
 
 

@@ -19,7 +19,8 @@ def test_the_real_labmaze_sdist_gives_what_its_recipe_was_found_to_need():
         tomllib.loads((bundled_folder() / "labmaze/recipe.toml").read_text()),
     )
     assert written["releases"][0]["sha256"] == known["source"][0]["sha256"]
-    assert written["wheel"] == {"native": True}
+    modules = [f"labmaze.cc.python.{name}" for name in ("_defaults", "_random_maze")]
+    assert written["wheel"] == {"native": True, "modules": modules}
     for key in ("version", "stubs", "downloads"):
         assert written["bazel"][key] == known["bazel"][key]
     assert set(written["include"]) == {"skylib", *known["include"]}

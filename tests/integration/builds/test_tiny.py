@@ -87,7 +87,7 @@ def test_failure_is_explained_leaves_dist_alone_and_resumes(tmp_path):
     )
     sound = (tiny.source / "answer.c").read_text()
     tiny.append(tiny.source / "answer.c", "uint32_t oops;")
-    failed = tiny.run("--json", code=1)
+    failed = tiny.run("--json", "--no-retry", code=1)
     (failure,) = failed.json["failures"]
     assert (failure["step"], failure["causes"][0]["id"]) == ("build", "missing-std-include")
     assert "answer.c:" in failed.err
