@@ -13,8 +13,10 @@ from felloe.diagnose.remedies import (
     AddBazelFlags,
     AddBuildRequirement,
     AddCompilerFlags,
+    AddConfigSetting,
     AddLibrary,
     AddProgram,
+    RegenerateCython,
     Remedy,
     SetRecipeKey,
     SetVariable,
@@ -43,6 +45,8 @@ requires = [{ value = "delocate", when.os = "macos" }, "setuptools"]
 """
 BAZEL = '[bazel]\nversion = "6.5.0"\ntargets = ["//:demo"]\n'
 BY_BACKEND, BY_BAZEL = Heading(bazel=False, own_compiler=True), Heading(bazel=True, own_compiler=True)
+# These come from reading a source, and from no rule.
+FORESEEN = (RegenerateCython("cython>=3"), AddConfigSetting("setup-args", "-Dtests=false"))
 MISSING_HEADER = "a.c:1:10: fatal error: openssl/sha.h: No such file or directory\n"
 WERROR = "a.c:1:1: error: unused variable 'a' [-Werror=unused-variable]\n"
 
@@ -73,8 +77,9 @@ def offered(heading):
 def test_each_remedy_of_the_rules_plans_as_its_printed_lines_do(heading):
     text = RECIPE + BAZEL * heading.bazel
     context = BuildContext(by_felloe=True, own_compiler=True, bazel=heading.bazel)
-    assert {type(remedy) for remedy in offered(heading)} == set(get_args(Remedy))
-    for remedy, fix in offered(heading).items():
+    remedies = offered(heading) | {remedy: describe(remedy, context) for remedy in FORESEEN}
+    assert {type(remedy) for remedy in remedies} == set(get_args(Remedy))
+    for remedy, fix in remedies.items():
         if isinstance(remedy, AddBazelFlags) and not heading.bazel:
             assert applied(remedy).spec == plan_of(loaded_from(text)).spec
             continue
@@ -98,6 +103,7 @@ def test_each_remedy_of_the_rules_plans_as_its_printed_lines_do(heading):
         SetVariable("PYTHONUTF8", "1"),
         AddBazelFlags(("--features=-layering_check",)),
         SetRecipeKey("compiler", "minimum_macos", "13.3"),
+        *FORESEEN,
     ],
     ids=lambda remedy: remedy.kind,
 )

@@ -91,10 +91,8 @@ def _print_overview(listed: Sequence["Coverage"]) -> None:
             for coverage, count in zip(listed, counts, strict=True)
         )
         print_table([("cells of", *levels), *rows])
-        print()
-    print("A cell is one release for one Python and platform. It counts as:")
+    print("A cell is one release, Python and platform. `felloe recipes NAME` shows each.")
     print_table(("", level, _LEVELS[level]) for level in levels)
-    print("For each cell and what exactly ran: felloe recipes NAME")
 
 
 def _span(releases: Sequence[str]) -> str:
