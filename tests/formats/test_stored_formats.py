@@ -111,11 +111,11 @@ def test_newer_formats_are_refused_by_name():
     with tarfile.open("newer.bundle", "w") as bundle:
         member = tarfile.TarInfo("felloe-bundle.json")
         member.size = 13
-        bundle.addfile(member, io.BytesIO(b'{"schema": 3}'))
-    assert "bundle of schema 3" in felloe("cache", "--load", "newer.bundle", code=2).err
+        bundle.addfile(member, io.BytesIO(b'{"schema": 4}'))
+    assert "bundle of schema 4" in felloe("cache", "--load", "newer.bundle", code=2).err
 
-    Path("felloe.lock").write_text("schema = 3\nnovelty = true\n")
-    assert "lock file of schema 3" in felloe("build", "labmaze", code=2).err
+    Path("felloe.lock").write_text("schema = 4\nnovelty = true\n")
+    assert "lock file of schema 4" in felloe("build", "labmaze", code=2).err
     assert "novelty" in Path("felloe.lock").read_text()
 
 

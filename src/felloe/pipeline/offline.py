@@ -20,7 +20,7 @@ from felloe.system.formats import convert, require_schema
 from felloe.tools.fetcher import Fetcher
 from felloe.tools.git import download_git
 
-SCHEMA = 2
+SCHEMA = 3
 _CONTENTS = "felloe-bundle.json"
 _REMAKE = "Make it again with: felloe fetch RECIPE --bundle FILE"
 _MAX_CONTENTS_BYTES = 64 << 20

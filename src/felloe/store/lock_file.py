@@ -14,7 +14,7 @@ from felloe.store.requests import Request
 from felloe.system.files import write_users_file
 from felloe.system.formats import convert, read_toml, require_schema
 
-SCHEMA = 2
+SCHEMA = 3
 LOCK_NAME = "felloe.lock"
 _MAX_LOCK_BYTES = 64 << 20
 _FileName = Annotated[str, msgspec.Meta(pattern=r"^[^/\x00]*$")]

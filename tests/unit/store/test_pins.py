@@ -87,7 +87,7 @@ def test_a_line_of_schema_1_answers_its_request_and_the_file_stays_as_it_is(requ
 def test_a_new_pin_keeps_those_of_schema_1_and_a_refreshed_one_replaces_its_own():
     write_schema_1("conda", "python 3.13.* (linux-64)")
     pins().get(downloads(), "", lambda: B)
-    assert tomllib.loads(LOCK.read_text())["schema"] == 2
+    assert tomllib.loads(LOCK.read_text())["schema"] == 3
     assert pins(locked=True).known(PYTHON) == A
     assert pins(refresh=True).get(PYTHON, "", lambda: B) == B
     assert pins(locked=True).known(PYTHON) == B
