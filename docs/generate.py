@@ -121,7 +121,7 @@ def _part(name: str) -> str:
 
 def generated() -> dict[Path, str]:
     """What each file with a generated part should hold."""
-    pages = {path: path.read_text(encoding="utf-8") for path in sorted(DOCS.glob("*.md"))}
+    pages = {path: path.read_text(encoding="utf-8") for path in sorted(DOCS.rglob("*.md"))}
     files = {
         path: _PART.sub(lambda part: f"{part[1]}{_part(part[2])}\n{part[3]}", text)
         for path, text in pages.items()
@@ -134,4 +134,4 @@ if __name__ == "__main__":
     for path, text in generated().items():
         if not path.exists() or path.read_text(encoding="utf-8") != text:
             path.write_text(text, encoding="utf-8")
-            print(f"Rewrote docs/{path.name}")
+            print(f"Rewrote {path.relative_to(DOCS.parent)}")

@@ -1,5 +1,5 @@
 # A reusable workflow: builds wheels on native runners, and publishes an index on GitHub Pages.
-# Copy it to .github/workflows/. felloe's docs/ci.md shows the call.
+# Copy it to .github/workflows/. felloe's docs/how-to/ci.md shows the call.
 name: felloe
 
 on:

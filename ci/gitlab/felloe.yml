@@ -1,5 +1,5 @@
 # Builds wheels on native runners, and publishes an index on GitLab Pages.
-# Copy this folder to .gitlab/felloe/ and include this file. felloe's docs/ci.md lists the variables.
+# Copy this folder to .gitlab/felloe/ and include this file. felloe's docs/how-to/ci.md lists the variables.
 
 variables:
   FELLOE_FROM: ""

@@ -1,4 +1,4 @@
-"""The faults that a wheel can have. The ids are a promise to users; docs/wheels.md explains each."""
+"""The faults that a wheel can have. The ids are a promise to users: see docs/reference/wheels.md."""
 
 from collections.abc import Callable, Iterable
 from typing import Literal

@@ -1,4 +1,4 @@
-"""Follows docs/writing-a-recipe.md to the letter: its commands run, and the output it shows must appear."""
+"""Follows the tutorial on recipes to the letter: its commands run, and the output it shows must appear."""
 
 import json
 import re
@@ -15,7 +15,7 @@ from tests.support.cli import ROOT, environment
 from tests.support.sources import GIT_IDENTITY
 from tests.support.tiny import edit
 
-GUIDE = ROOT / "docs" / "writing-a-recipe.md"
+GUIDE = ROOT / "docs/tutorials/first-recipe.md"
 
 
 def run_session(block):

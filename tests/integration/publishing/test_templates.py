@@ -36,7 +36,7 @@ def test_the_workflow_and_the_call_in_the_docs_pass_actionlint(tmp_path):
     workflows.mkdir(parents=True)
     (tmp_path / ".git").mkdir()
     shutil.copy(WORKFLOW_PATH, workflows)
-    (call,) = re.findall(r"```yaml\n(# \.github.*?)```", (ROOT / "docs/ci.md").read_text(), re.DOTALL)
+    (call,) = re.findall(r"```yaml\n(# \.github.*?)```", (ROOT / "docs/how-to/ci.md").read_text(), re.DOTALL)
     (workflows / "wheels.yml").write_text(call)
     lint("actionlint")
 

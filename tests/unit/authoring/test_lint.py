@@ -111,4 +111,7 @@ def test_the_manual_lists_every_finding(modules):
     source = "".join((ROOT / "src" / "felloe" / f"{module}.py").read_text() for module in modules)
     ids = set(re.findall(r'(?:[fF]inding\(|_from_error\(|_failed\([^,]+,|id =)\s*"([a-z-]+)"', source))
     assert len(ids) > 5
-    assert {id for id in ids if f"`{id}`" not in (ROOT / "docs/recipe-checks.md").read_text()} == set()
+    page = (ROOT / "docs/reference/recipe-checks.md").read_text()
+    assert {id for id in ids if f"`{id}`" not in page} == set()
+        id for id in ids if f"`{id}`" not in (ROOT / "docs/reference/recipe-checks.md").read_text()
+    } == set()

@@ -1,4 +1,4 @@
-"""docs/commands.md and the other generated docs say what the source does."""
+"""docs/reference/commands.md and the other generated docs say what the source does."""
 
 import re
 
@@ -10,7 +10,7 @@ from felloe.recipe.schema import recipe_schema
 from tests.support.cli import ROOT
 from tests.support.released_interface import RECORDS
 
-PAGE = (ROOT / "docs/commands.md").read_text()
+PAGE = (ROOT / "docs/reference/commands.md").read_text()
 
 
 def variables_in(*paths):
@@ -32,7 +32,10 @@ def test_the_generated_docs_are_current():
 
 
 def test_every_table_of_a_recipe_is_in_the_reference():
-    listed = re.findall(r"<!-- generated: keys of (\w+) -->", (ROOT / "docs/recipes.md").read_text())
+    page = (ROOT / "docs/reference/recipes.md").read_text()
+    listed = re.findall(r"<!-- generated: keys of (\w+) -->", page)
+        r"<!-- generated: keys of (\w+) -->", (ROOT / "docs/reference/recipes.md").read_text()
+    )
     assert sorted(listed) == sorted(["Recipe", *recipe_schema()["$defs"]])
 
 
@@ -45,7 +48,7 @@ def test_every_variable_of_felloes_is_listed_and_no_other():
 
 
 def test_every_setting_of_the_gitlab_template_is_listed():
-    assert variables_in(ROOT / "ci/gitlab/felloe.yml") <= variables_in(ROOT / "docs/ci.md")
+    assert variables_in(ROOT / "ci/gitlab/felloe.yml") <= variables_in(ROOT / "docs/how-to/ci.md")
 
 
 @pytest.mark.parametrize(

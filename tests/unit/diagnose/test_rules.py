@@ -66,7 +66,7 @@ def test_every_message_and_fix_has_a_sample():
 
 
 def test_every_cause_is_documented():
-    manual = (ROOT / "docs/causes.md").read_text()
+    manual = (ROOT / "docs/reference/causes.md").read_text()
     assert set(re.findall(r"^\| `([a-z0-9-]+)` \|", manual, re.MULTILINE)) >= {rule.id for rule in RULES}
 
 

@@ -174,7 +174,7 @@ def pins_for(minor: str) -> dict[str, Requirement]:
 
 
 def entry(version: str, platform: Target, python: str) -> dict[str, object]:
-    """Return what templates can read of a release, under `framework`. docs/tensorflow-ops.md lists it."""
+    """Return the `framework` of templates for a release. docs/how-to/tensorflow-ops.md lists it."""
     minor, table = _minor_of(version), _table()
     row, pins = table.releases.get(minor), _pins(minor, str(platform))
     # Only a row with a Bazel lists every patch release.

@@ -162,6 +162,6 @@ def test_binaries_for_another_system_are_said_to_be_unchecked():
 
 def test_the_manual_lists_every_finding():
     listed = re.findall(
-        r"^\| `([a-z0-9]+-[a-z0-9-]+)` \|", Path(ROOT, "docs/wheels.md").read_text(), re.MULTILINE
+        r"^\| `([a-z0-9]+-[a-z0-9-]+)` \|", Path(ROOT, "docs/reference/wheels.md").read_text(), re.MULTILINE
     )
     assert sorted(listed) == sorted(get_args(FaultId))
