@@ -113,5 +113,3 @@ def test_the_manual_lists_every_finding(modules):
     assert len(ids) > 5
     page = (ROOT / "docs/reference/recipe-checks.md").read_text()
     assert {id for id in ids if f"`{id}`" not in page} == set()
-        id for id in ids if f"`{id}`" not in (ROOT / "docs/reference/recipe-checks.md").read_text()
-    } == set()

@@ -34,8 +34,6 @@ def test_the_generated_docs_are_current():
 def test_every_table_of_a_recipe_is_in_the_reference():
     page = (ROOT / "docs/reference/recipes.md").read_text()
     listed = re.findall(r"<!-- generated: keys of (\w+) -->", page)
-        r"<!-- generated: keys of (\w+) -->", (ROOT / "docs/reference/recipes.md").read_text()
-    )
     assert sorted(listed) == sorted(["Recipe", *recipe_schema()["$defs"]])
 
 
