@@ -8,6 +8,7 @@ from typing import Self
 
 from felloe.bazel.stage import BazelStage
 from felloe.builders.base import BuilderOptions, CompileStage, Gathered
+from felloe.builders.language import Language
 from felloe.builders.workspace import Workspace
 from felloe.findings import Finding
 from felloe.python.packager import Packager
@@ -41,6 +42,14 @@ class Builder:
         if stage.NAME:
             return cls(stage, Packager.after_stage(spec, renderer.cell, stage.toolchains.get("target")))
         return cls(stage, Packager.alone(spec, renderer.cell, renderer.loaded.set_pins))
+
+    @property
+    def languages(self) -> tuple[Language, ...]:
+        """Those that it compiles beside C and C++."""
+        return self.packager.languages
+
+    def with_languages(self, languages: tuple[Language, ...]) -> Self:
+        return replace(self, packager=replace(self.packager, languages=languages))
 
     @property
     def toolchains(self) -> Mapping[str, Toolchain]:

@@ -26,6 +26,9 @@ class Resolved:
 
 
 def needs_of(plan: Plan) -> list[Need]:
+    """Return what a cell needs. Until its source has been read, the recipe alone tells its languages."""
+    if not plan.has_read_source:
+        plan = plan.with_source(None)
     spec, cell, level = plan.spec, plan.cell, level_of(plan.cell.target)
     python = pythons.python_spec(cell.python)
     for_host = pythons.native_target(cell.python, cell.host)

@@ -2,7 +2,8 @@
 
 import copy
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Generic, TypeVar
 
 from msgspec import structs
@@ -11,6 +12,7 @@ from felloe.builders.base import BuilderOptions
 from felloe.frameworks.base import FrameworkAdapter
 from felloe.frameworks.registry import FRAMEWORKS
 from felloe.pipeline.builder import Builder, stage_for
+from felloe.python.languages import languages_of
 from felloe.recipe.cell import Cell, title_of
 from felloe.recipe.loader import LoadedRecipe
 from felloe.recipe.model import Location, Recipe, Test
@@ -35,6 +37,7 @@ class Plan:
     patches: tuple[Patch, ...]
     notices: tuple[str, ...]
     renderer: Renderer = field(compare=False)
+    has_read_source: bool = False
 
     @property
     def title(self) -> str:
@@ -67,13 +70,23 @@ class Plan:
 
     def with_facts(self, facts: Facts) -> "Plan":
         """Render the recipe a second time, now that the facts of its needs are known."""
-        return make_plan(self.loaded, self.cell, self.options, {**self.facts, **facts})
+        plan = make_plan(self.loaded, self.cell, self.options, {**self.facts, **facts})
+        builder = plan.builder.with_languages(self.builder.languages)
+        return replace(plan, builder=builder, has_read_source=self.has_read_source)
+
+    def with_source(self, tree: Path | None) -> "Plan":
+        """Return the plan with the languages that the patched tree shows. A compile stage has its own."""
+        if self.builder.stage.NAME:
+            return self
+        languages = languages_of(self.spec, self.cell.target, tree)
+        return replace(self, builder=self.builder.with_languages(languages), has_read_source=True)
 
     def placed_builder(self, machine: Machine, facts: Facts) -> Builder:
         """Return the builder with a workspace's real folders in its settings."""
         renderer, written = self._renderer_at(machine, facts), self.loaded.recipe
         tables = {key: renderer.value(getattr(written, key), key) for key in ("build", "bazel")}
-        return Builder.of(structs.replace(self.spec, **tables), renderer, machine, self.options)
+        builder = Builder.of(structs.replace(self.spec, **tables), renderer, machine, self.options)
+        return builder.with_languages(self.builder.languages)
 
     def placed_tests(self, machine: Machine, facts: Facts) -> Test:
         """Return the tests with the real folders of the environment that they run in."""

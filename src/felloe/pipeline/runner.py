@@ -152,7 +152,9 @@ class CellRunner:
         return self.step("patch", lambda: patch.patch(inputs, self.job)).value
 
     def resolve(self, *uses: Use) -> Resolved:
-        return resolve(self.plan, uses, self.job.fetcher, self._products)
+        # Tests need no compiler, and so no source.
+        plan = self.plan.with_source(self.tree.folder) if "build" in uses else self.plan
+        return resolve(plan, uses, self.job.fetcher, self._products)
 
     def build(self, until: str = "") -> Artifact | None:
         """The published artifact; None if --until stopped the cell before that."""

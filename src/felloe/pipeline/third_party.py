@@ -68,3 +68,5 @@ def _linked(
             yield Origin(name, licences=texts)
     if toolchain := builder.toolchains.get("target"):
         yield from toolchain.linked_packages(workspace.needs, workspace.fetcher)
+    for language in builder.languages:
+        yield from language.linked_packages(workspace)

@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -63,13 +63,16 @@ class Compilation:
             "CMAKE_BUILD_PARALLEL_LEVEL": str(workspace.jobs),
         }
 
-    def prepare(self, workspace: Workspace) -> None:
+    def prepare(self, workspace: Workspace, other_folders: Mapping[Path, str] = {}) -> None:
+        """Write the compilers. `other_folders` hold sources too, and have what a binary calls each."""
         drivers, libraries, target = workspace.drivers, _libraries(workspace), self.target
         tools = build_tools(workspace)
         self.toolchain.write(drivers.root, workspace.needs, workspace.fetcher)
         # __FILE__ and debug information then name no cache.
         nominal = {workspace.folder: "/build", workspace.python_include: "/python", libraries: "/libraries"}
-        flags = [f"-ffile-prefix-map={real}={name}" for real, name in nominal.items() if real]
+        flags = [
+            f"-ffile-prefix-map={real}={name}" for real, name in {**nominal, **other_folders}.items() if real
+        ]
         if self.old_python_api:
             shutil.copytree(_OLD_API, drivers.root / _OLD_API.name)
         drivers.write(

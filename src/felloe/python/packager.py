@@ -5,12 +5,14 @@ import os
 import shutil
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Self
 
 from felloe.builders.base import Gathered, Remarks
+from felloe.builders.language import Language
 from felloe.builders.workspace import Workspace
 from felloe.errors import FelloeError
 from felloe.execution.logs import CommandFailed
@@ -56,6 +58,8 @@ class Packager:
     project: Project | None
     # felloe's toolchain in the place of the machine's, where the packager is what compiles.
     compilation: Compilation | None = None
+    # What it compiles beside C and C++.
+    languages: tuple[Language, ...] = ()
     # After a compile stage: that one's toolchain, for what little a cross build's setup.py compiles.
     cross_toolchain: Toolchain | None = None
     # The platform that a pure project's scripts are told they run on, if not this one.
@@ -111,7 +115,8 @@ class Packager:
         return replace(packager, compilation=compilation, further=further, native=native)
 
     def needs(self) -> list[Need]:
-        return self.compilation.needs() if self.compilation else []
+        own = self.compilation.needs() if self.compilation else []
+        return [*own, *(need for language in self.languages for need in language.needs())]
 
     def lint(self, path: str) -> Iterator[Finding]:
         if not (self.further or self.build.artifact or self.build.requires or self.project):
@@ -120,7 +125,8 @@ class Packager:
 
     def caches(self, workspace: Workspace) -> list[Path]:
         """The folders outside the workspace that it writes."""
-        return [self.compilation.ccache(workspace).folder] if self.compilation else []
+        own = [self.compilation.ccache(workspace).folder] if self.compilation else []
+        return [*own, *(folder for language in self.languages for folder in language.caches(workspace))]
 
     def variables(self, workspace: Workspace) -> dict[str, str]:
         target = self.target
@@ -134,12 +140,18 @@ class Packager:
             env |= workspace.drivers.variables()
         elif target.pure:
             env |= dict.fromkeys(("CC", "CXX"), "false")
+        for language in self.languages:
+            env |= language.variables(replace(workspace, env={**workspace.env, **env}))
         env |= {name: os.environ[name] for name in target.host.compiler_variables if name in os.environ}
         return {**env, **self.build.env}
 
     def prepare(self, workspace: Workspace) -> None:
+        folders: dict[Path, str] = {}
+        for language in self.languages:
+            language.prepare(workspace)
+            folders |= language.nominal_folders(workspace)
         if self.compilation:
-            self.compilation.prepare(workspace)
+            self.compilation.prepare(workspace, folders)
             return
         if self.cross_toolchain:
             self.cross_toolchain.write(workspace.drivers.root, workspace.needs, workspace.fetcher)
@@ -169,9 +181,14 @@ class Packager:
         """Run the commands in the tree, package it, and return the artifact."""
         if self.build.cythonize:
             regenerate(workspace, self.target.python)
-        for command in commands:
-            self._execute(command, workspace, workspace.tree, {})
-        artifact = self._package(workspace)
+        with ExitStack() as stack:
+            for language in self.languages:
+                workspace = stack.enter_context(language.building(workspace))
+            for command in commands:
+                self._execute(command, workspace, workspace.tree, {})
+            artifact = self._package(workspace)
+        for language in self.languages if artifact.suffix == ".whl" else ():
+            language.finish(artifact, workspace)
         tried = self.compilation and workspace.drivers.noted("compiled")
         must_be_native = tried if self.native is None else self.native
         if must_be_native and artifact.suffix == ".whl" and not _holds_binaries(artifact):

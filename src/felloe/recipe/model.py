@@ -76,7 +76,7 @@ class Overlay(Table, frozen=True, kw_only=True):
 
 
 class Compiler(Table, frozen=True, kw_only=True):
-    """The C and C++ toolchain that felloe supplies."""
+    """The toolchains that felloe supplies."""
 
     gcc: str = "14.*"
     runtime: Literal["static", "shared"] = "static"
@@ -86,6 +86,8 @@ class Compiler(Table, frozen=True, kw_only=True):
     old_python_api: bool = False
     baseline_sources: tuple[str, ...] = ()
     allow_avx: bool = False
+    languages: tuple[Literal["rust", "fortran"], ...] | None = None
+    rust: str = ">=1.70"
 
 
 class Libraries(Table, frozen=True, kw_only=True):

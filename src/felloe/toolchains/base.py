@@ -42,8 +42,8 @@ class Commands:
 
 
 @dataclass(frozen=True)
-class Toolchain(ABC):
-    """A compiler, linker and archiver that run on `host` and make binaries for `platform`."""
+class LanguageToolchain(ABC):
+    """A compiler for one language, which runs on `host` and makes binaries for `platform`."""
 
     platform: Target
     host: Target
@@ -53,23 +53,11 @@ class Toolchain(ABC):
         """Return the toolchain's name for people, without asking anything of this machine."""
 
     @abstractmethod
-    def commands(self) -> Commands:
-        """Return the programs and flags, which with the pins decide all that the toolchain makes."""
-
-    @abstractmethod
     def versions(self, needs: PinnedNeeds) -> str:
         """Return the exact versions of the compiler, the linker and the SDK or sysroot, for a log."""
 
-    def functions_to_hide(self) -> list[str]:
-        """Return the functions that a link finds and the target's oldest system lacks."""
-        return []
-
     def needs(self) -> list[Need]:
         return []
-
-    def folders(self, needs: PinnedNeeds, fetcher: Fetcher) -> dict[str, Path]:
-        """Install what the programs expect in the toolchain's folder, and return it by name."""
-        return {}
 
     def linked_packages(self, needs: PinnedNeeds, fetcher: Fetcher) -> list[Origin]:
         """Return the packages whose code the toolchain links into a binary."""
@@ -78,6 +66,23 @@ class Toolchain(ABC):
     def runtime_folders(self, needs: PinnedNeeds, fetcher: Fetcher) -> list[Path]:
         """Return the folders of the shared libraries that no system is sure to have, such as OpenMP's."""
         return []
+
+
+@dataclass(frozen=True)
+class Toolchain(LanguageToolchain):
+    """The compiler of C and C++, with the linker and archiver that every language uses."""
+
+    @abstractmethod
+    def commands(self) -> Commands:
+        """Return the programs and flags, which with the pins decide all that the toolchain makes."""
+
+    def functions_to_hide(self) -> list[str]:
+        """Return the functions that a link finds and the target's oldest system lacks."""
+        return []
+
+    def folders(self, needs: PinnedNeeds, fetcher: Fetcher) -> dict[str, Path]:
+        """Install what the programs expect in the toolchain's folder, and return it by name."""
+        return {}
 
     def sysroot(self, root: Path) -> Path | None:
         """Return the folder of the target's C library and its headers, if the toolchain brings one."""

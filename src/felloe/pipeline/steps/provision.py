@@ -128,6 +128,8 @@ def provision(inputs: BuildInputs, job: Job) -> Provisioned:
     )
     for role, toolchain in builder.toolchains.items():
         job.log.write(f"# {role} compiler: {toolchain.versions(needs)}")
+    for language in builder.languages:
+        job.log.write(f"# {language.NAME} compiler: {language.toolchain.versions(needs)}")
     if not builder.toolchains:
         job.log.write(f"# the system's compiler: {inputs.compiler or 'none'}")
     builder.prepare(workspace)

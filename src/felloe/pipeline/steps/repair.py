@@ -19,7 +19,7 @@ from felloe.recipe.rendering import PLACEHOLDERS
 from felloe.system.files import sha256_of
 from felloe.system.report import listed
 from felloe.targets import Target
-from felloe.toolchains.base import Toolchain
+from felloe.toolchains.base import LanguageToolchain, Toolchain
 from felloe.toolchains.system_files import install_for_bundling, left_to_machine
 from felloe.tools.cctools import macos_tools
 from felloe.tools.libraries import library_folders
@@ -41,6 +41,7 @@ class RepairInputs:
     repair_settings: Repair
     needs: PinnedNeeds
     toolchain: Toolchain | None
+    other_toolchains: tuple[LanguageToolchain, ...]
     from_machine: tuple[str, ...]
     platform: Target
     # Set when a bundled system library has changed, to invalidate the cached repair.
@@ -65,16 +66,17 @@ def repair_inputs(resolved: Resolved, built: Stored[Built]) -> RepairInputs:
     plan, result = resolved.plan, built.result
     settings, toolchain = plan.spec.repair, plan.builder.toolchains.get("target")
     searched = [Role.LIBRARIES, *([Role.TOOLS] if _below_tools(settings) else [])]
+    others = tuple(language.toolchain for language in plan.builder.languages)
+    searched += (need.name for used in (toolchain, *others) if used for need in used.needs())
     return RepairInputs(
         built_wheel=ArtifactFile(built.folder / result.file, result.sha256),
         built_libraries=Files({name: built.folder / LIBRARIES / name for name in result.libraries}),
         linked=result.linked,
         licences=Files(kept_licences(result.linked, built.folder)),
         repair_settings=settings,
-        needs=resolved.needs.named(
-            [*searched, *(need.name for need in (toolchain.needs() if toolchain else ()))]
-        ),
+        needs=resolved.needs.named(searched),
         toolchain=toolchain,
+        other_toolchains=others,
         from_machine=plan.spec.libraries.system,
         platform=plan.cell.platform,
     )
@@ -94,6 +96,8 @@ def repair(inputs: RepairInputs, job: Job) -> Done[Stored[RepairResult]]:
             supplied = library_folders(prefix)
         if inputs.toolchain:
             library_paths += [*supplied, *inputs.toolchain.runtime_folders(inputs.needs, job.fetcher)]
+        for other in inputs.other_toolchains:
+            library_paths += other.runtime_folders(inputs.needs, job.fetcher)
         notes: list[tuple[str, str]] = []
         repaired = repair_wheel(
             inputs.built_wheel.path,

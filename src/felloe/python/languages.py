@@ -1,0 +1,19 @@
+"""Which languages a build compiles beside C and C++."""
+
+from pathlib import Path
+
+from felloe.builders.language import Language
+from felloe.recipe.cell import BuildTarget
+from felloe.recipe.model import Recipe
+
+LANGUAGES: tuple[type[Language], ...] = ()
+
+
+def languages_of(spec: Recipe, target: BuildTarget, tree: Path | None) -> tuple[Language, ...]:
+    """Return those that the recipe or the patched tree asks for. Only their toolchains are installed."""
+    named = spec.compiler.languages
+    return tuple(
+        language.of(spec, target, tree)
+        for language in (() if target.pure else LANGUAGES)
+        if (language.is_used(spec, tree) if named is None else language.NAME in named)
+    )
