@@ -70,9 +70,8 @@ class Compilation:
         self.toolchain.write(drivers.root, workspace.needs, workspace.fetcher)
         # __FILE__ and debug information then name no cache.
         nominal = {workspace.folder: "/build", workspace.python_include: "/python", libraries: "/libraries"}
-        flags = [
-            f"-ffile-prefix-map={real}={name}" for real, name in {**nominal, **other_folders}.items() if real
-        ]
+        renamed = [*nominal.items(), *other_folders.items()]
+        flags = [f"-ffile-prefix-map={real}={name}" for real, name in renamed if real]
         if self.old_python_api:
             shutil.copytree(_OLD_API, drivers.root / _OLD_API.name)
         drivers.write(

@@ -104,7 +104,7 @@ def _first_schema_with(place: Place, value: object) -> tuple[int, str]:
     match place:
         case ("sandbox",) | ("build", "discover_requires") | ("test", "network") | ("bazel", "flags"):
             return 3, "this key"
-        case ("compiler", "old_python_api" | "baseline_sources" | "allow_avx"):
+        case ("compiler", "old_python_api" | "baseline_sources" | "allow_avx" | "languages" | "rust"):
             return 3, "this key"
         case ("build", "cythonize") | ("wheel", "modules"):
             return 3, "this key"

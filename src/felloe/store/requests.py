@@ -101,6 +101,26 @@ class GitArchiveRequest(Request, frozen=True):
     submodules: bool = False
 
 
+class CargoLockRequest(Request, frozen=True):
+    """The packages of a Cargo.lock that fits these manifests. There are none where the source's own fits."""
+
+    KIND = "cargo-lock"
+    recipe: str
+    # The workspace's folder in the tree.
+    folder: str
+    # A digest of the tree's manifests and of its own Cargo.lock.
+    manifests: str
+
+
+class GitCrateRequest(Request, frozen=True):
+    """The archive that felloe made of a crate in a commit."""
+
+    KIND = "git-crate"
+    name: str
+    version: str
+    commit: str
+
+
 class ProgramRequest(Request, frozen=True):
     """A program that a recipe compiled."""
 

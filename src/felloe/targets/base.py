@@ -30,6 +30,8 @@ class Target(ABC):
     newest_version: ClassVar[SystemVersion]
     bazel_os: ClassVar[str]
     bazel_libc: ClassVar[str]
+    # Why nothing in Rust can be built for it, where it has no `rust_triple`.
+    without_rust: ClassVar[str] = "conda-forge has no standard library of Rust for it"
 
     # The rest describe it as the machine that builds.
     locale: ClassVar[str]
@@ -61,6 +63,11 @@ class Target(ABC):
     @property
     def kernel_headers(self) -> str:
         """conda-forge's package of the kernel's headers, where a sysroot's may be older than those."""
+        return ""
+
+    @property
+    def rust_triple(self) -> str:
+        """What rustc calls it; empty if felloe has no Rust for it."""
         return ""
 
     @property

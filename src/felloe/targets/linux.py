@@ -43,6 +43,10 @@ class Linux(Target):
         return f"{self.arch}-conda-linux-gnu"
 
     @property
+    def rust_triple(self) -> str:
+        return f"{self.arch}-unknown-linux-gnu"
+
+    @property
     def kernel_headers(self) -> str:
         return f"kernel-headers_{self.conda_subdir}"
 

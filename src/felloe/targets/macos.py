@@ -43,6 +43,10 @@ class MacOS(Target):
         return f"{self.gnu_arch}-apple-darwin"
 
     @property
+    def rust_triple(self) -> str:
+        return self.gnu_triple
+
+    @property
     def conda_subdir(self) -> str:
         return {"x86_64": "osx-64", "arm64": "osx-arm64"}[self.arch]
 

@@ -43,6 +43,8 @@ class Role(StrEnum):
     BAZEL = "bazel"
     GCC = "gcc"
     CROSS_GCC = "cross-gcc"
+    RUST = "rust"
+    CRATES = "crates"
     ZIG = "zig"
     LIBCXX = "libcxx"
     CCTOOLS = "cctools"
