@@ -29,7 +29,7 @@ _ZIG_TARGETS = {
     "macos-arm64": "aarch64-macos.11.0",
     "macos-x86_64": "x86_64-macos.10.15",
 }
-_ZIG = Path(find_spec("ziglang").origin).with_name("zig")
+ZIG = Path(find_spec("ziglang").origin).with_name("zig")
 _compiled = {}
 
 
@@ -47,7 +47,7 @@ def compile_library(path, source, target=HOST, *flags, language="c", macos=None,
     else:
         triple = _ZIG_TARGETS[target]
         triple = f"{triple.partition('.')[0]}.{macos}" if macos else triple
-        compiler = [_ZIG, "cc", "-target", triple, "-nostdlib", *([] if "-g" in flags else ["-g0"])]
+        compiler = [ZIG, "cc", "-target", triple, "-nostdlib", *([] if "-g" in flags else ["-g0"])]
     if target.startswith("macos"):
         compiler += ["-Wl,-undefined,dynamic_lookup"]
         compiler += ["-Wl,-headerpad_max_install_names"] if padded else []
@@ -70,7 +70,7 @@ def _content_named_by(word):
     """A word of a command, or the libraries that it points to: each test has its own folder."""
     if str(word).startswith("-L"):
         return tuple((path.name, path.read_bytes()) for path in sorted(Path(word[2:]).glob("lib*.*")))
-    return (word, Path(word).read_bytes()) if str(word).startswith("/") and word != _ZIG else word
+    return (word, Path(word).read_bytes()) if str(word).startswith("/") and word != ZIG else word
 
 
 def named(target, name):

@@ -1,15 +1,22 @@
 """Reads the binaries of a wheel, and those of the wheels that will be installed beside it."""
 
+import glob
 import posixpath
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from fnmatch import fnmatchcase
 
 from felloe.errors import UsageError
 from felloe.findings import Finding
 from felloe.wheels.faults import WheelError, fault
 from felloe.wheels.formats.binary import Binary
-from felloe.wheels.formats.registry import FORMATS, MAGIC_SIZE, OUTLINE_SIZE, format_of, is_binary
+from felloe.wheels.formats.registry import (
+    FORMATS,
+    MAGIC_SIZE,
+    OUTLINE_SIZE,
+    format_of,
+    is_binary,
+    matches_library,
+)
 from felloe.wheels.formats.slices import Data, MalformedBinary
 from felloe.wheels.formats.system import PlatformTag
 from felloe.wheels.names import parse_wheel_name
@@ -33,9 +40,9 @@ def binaries_in(member: str, data: Data) -> list[Binary]:
 
 def not_a_binary(member: str, fix: str) -> Finding:
     """Return the finding for a file that has an extension module's name, and no known format."""
-    formats = " nor ".join(known.name for known in FORMATS)
+    formats = " or ".join(known.name for known in FORMATS if member.endswith(known.module_ending))
     return fault(
-        "binary-malformed", member, f"It is named as an extension module, but is neither {formats}.", fix
+        "binary-malformed", member, f"It is named as an extension module, but is not {formats}.", fix
     )
 
 
@@ -110,15 +117,16 @@ class Providers:
                 )
 
     def has_match(self, pattern: str) -> bool:
-        return any(fnmatchcase(posixpath.basename(member.name), pattern) for _, member in self._members)
+        return any(matches_library(posixpath.basename(member.name), pattern) for _, member in self._members)
 
     def find(self, needed: str, platform: str) -> Binary | None:
         """Find a library by its file name alone, since importing its provider loads it."""
         return next(self.binaries(platform, posixpath.basename(needed)), None)
 
     def binaries(self, platform: str, file_name: str | None = None) -> Iterator[Binary]:
+        pattern = "*" if file_name is None else glob.escape(file_name)
         for pair in self._members:
-            if file_name in (None, posixpath.basename(pair[1].name)):
+            if matches_library(posixpath.basename(pair[1].name), pattern):
                 if pair not in self._read:
                     self._read[pair] = read_member(*pair)
                 yield from (binary for binary in self._read[pair] if binary.slice.platform == platform)

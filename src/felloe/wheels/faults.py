@@ -15,6 +15,7 @@ FaultId = Literal[
     "member-symlink",
     "member-encoding",
     "member-case",
+    "member-name",
     "metadata-missing",
     "metadata-invalid",
     "metadata-mismatch",

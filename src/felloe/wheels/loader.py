@@ -4,9 +4,9 @@ import posixpath
 import re
 from collections import deque
 from collections.abc import Collection, Sequence
-from fnmatch import fnmatchcase
 
 from felloe.wheels.formats.binary import Binary
+from felloe.wheels.formats.registry import matches_library
 
 _BAZEL_FOLDER = re.compile(r"(?:^|/)(?:_solib_[^/]*|[^/]*\.runfiles|bazel-(?:out|bin))(?:/|$)")
 _STARTS_PYTHON = ("Py_Initialize", "Py_InitializeEx", "Py_InitializeFromConfig", "Py_Main", "Py_BytesMain")
@@ -15,7 +15,7 @@ _STARTS_PYTHON = ("Py_Initialize", "Py_InitializeEx", "Py_InitializeFromConfig",
 def is_excluded(needed: str, patterns: Sequence[str]) -> bool:
     """Return whether a glob matches the library's name as the binary gives it, or its file name."""
     names = (needed, posixpath.basename(needed))
-    return any(fnmatchcase(name, pattern) for name in names for pattern in patterns)
+    return any(matches_library(name, pattern) for name in names for pattern in patterns)
 
 
 def is_python_library(binary: Binary, needed: str) -> bool:
@@ -53,15 +53,15 @@ def build_paths(binary: Binary, folders: Collection[str]) -> list[str]:
 
 
 class Loader:
-    """The binaries of one platform, and which loads which."""
+    """The binaries of one platform, and which loads which. Python code puts `added_folders` in the search."""
 
-    def __init__(self, binaries: Sequence[Binary]) -> None:
-        self.binaries = binaries
-        self._by_path = {binary.path: binary for binary in binaries}
+    def __init__(self, binaries: Sequence[Binary], added_folders: Sequence[str] = ()) -> None:
+        self.binaries, self._added_folders = binaries, added_folders
+        self._by_path = {binary.format.fold(binary.path): binary for binary in binaries}
         self._by_name: dict[str, list[Binary]] = {}
         for binary in binaries:
             for name in {binary.file_name, posixpath.basename(binary.slice.soname or "")} - {""}:
-                self._by_name.setdefault(name, []).append(binary)
+                self._by_name.setdefault(binary.format.fold(name), []).append(binary)
         self._found: dict[tuple[Binary, str], Binary | None] = {}
         self._links: dict[Binary, dict[str, Binary]] = {binary: {} for binary in binaries}
         self._closures: dict[Binary, list[Binary]] = {}
@@ -120,7 +120,8 @@ class Loader:
 
     def _load(self, root: Binary) -> None:
         loaded: dict[str | None, Binary] = {root.slice.soname: root}
-        pending: deque[tuple[Binary, list[str]]] = deque([(root, [])])
+        added = [] if root.slice.kind == "program" else list(self._added_folders)
+        pending: deque[tuple[Binary, list[str]]] = deque([(root, added)])
         seen = {root}
         while pending:
             binary, inherited = pending.popleft()

@@ -7,8 +7,8 @@ from itertools import product
 from packaging.version import InvalidVersion, Version
 
 from felloe.wheels.faults import WheelError, fault
-from felloe.wheels.formats.registry import parse_platform_tag
-from felloe.wheels.formats.system import PlatformTag
+from felloe.wheels.formats.registry import parse_platform_tag, systems_named_by
+from felloe.wheels.formats.system import PlatformTag, System
 
 _FILE_NAME = re.compile(
     r"(?P<name>[\w.]+)-(?P<version>[\w.!+]+)(?:-(?P<build>\d[\w.]*))?"
@@ -42,6 +42,11 @@ class WheelName:
     def targets(self) -> list[PlatformTag]:
         """The kinds of machine that its platform tags name, as far as felloe checks those."""
         return [target for tag in self.platforms for target in parse_platform_tag(tag)]
+
+    @property
+    def systems(self) -> list[System]:
+        """The checked systems that its platform tags are meant for."""
+        return list(dict.fromkeys(system for tag in self.platforms for system in systems_named_by(tag)))
 
 
 def parse_wheel_name(file_name: str) -> WheelName:

@@ -1,4 +1,4 @@
-"""What felloe uses of auditwheel and delocate that neither promises. A new release must pass these."""
+"""What felloe uses of auditwheel, delocate and delvewheel that none promises. A new release must pass these."""
 
 import sys
 
@@ -30,6 +30,13 @@ def test_auditwheels_load_ld_paths_and_libc_detection(monkeypatch, tmp_path):
     first, *rest = ElfEditor("demo", None, ignore).machine_folders(use_variables=True)
     load_ld_paths.cache_clear()
     assert (first, "/usr/lib" in rest) == (str(tmp_path), True)
+
+
+@pytest.mark.parametrize("tag", ["win_amd64", "win_arm64", "win32"])
+def test_delvewheels_lists_of_the_dlls_of_windows(tag):
+    (target,) = parse_platform_tag(tag)
+    names = ("kernel32.dll", "ws2_32.dll", "msvcp140.dll", "zlib.dll")
+    assert [target.system.has_library(target, None, name) for name in names] == [True, True, False, False]
 
 
 def test_delocates_run_and_delete_rpaths(monkeypatch):

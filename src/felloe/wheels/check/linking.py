@@ -50,7 +50,8 @@ class Linking:
     ) -> None:
         self._target, self._providers, self._exclude = target, providers, exclude
         self._code, self._format = code, target.system.format
-        self.loader = Loader(used_on(target, binaries))
+        used = used_on(target, binaries)
+        self.loader = Loader(used, code.added_folders(used))
         self._unsettled = has_dependencies and not providers
         extensions = [binary for binary in self.loader.binaries if binary.is_extension]
         self._imported = {library for binary in extensions for library in self.loader.closure(binary)}
@@ -78,15 +79,23 @@ class Linking:
             if is_excluded(needed, self._exclude):
                 continue
             if library := self.loader.find(binary, needed):
-                yield fault(
-                    "library-unreachable",
-                    binary.member,
-                    f"It needs {needed}, but none of its search paths leads to {library.member}.",
-                    "felloe repair adds the path.",
-                    fatal=self._nothing_preloads(binary, library),
-                )
+                yield self._unreachable_library(binary, needed, library)
             else:
                 yield self._missing_library(binary, needed)
+
+    def _unreachable_library(self, binary: Binary, needed: str, library: Binary) -> Finding:
+        fatal = self._nothing_preloads(binary, library)
+        if self._format.has_search_paths:
+            reason = f"none of its search paths leads to {library.member}"
+            fix = "felloe repair adds the path."
+        else:
+            reason = f"{library.member} is not beside it, nor in a folder that the Python code is seen to add"
+            fix = "felloe repair puts a copy beside it."
+            if library.is_extension:
+                fix = f"Import {library.module_name} first, or put the two in one folder."
+            fatal = fatal and not self._code.adds_folders
+        message = f"It needs {needed}, but {reason}."
+        return fault("library-unreachable", binary.member, message, fix, fatal=fatal)
 
     def _nothing_preloads(self, binary: Binary, library: Binary) -> bool:
         if binary.slice.kind == "program":  # A process of its own, which only a variable can help.
@@ -106,6 +115,8 @@ class Linking:
             fix, fatal = "Tell its users so, or link Python statically.", False
         elif is_python:
             fix = "Do not link against Python: the interpreter that loads the module has its symbols."
+        elif supplier := self._target.system.usual_supplier(needed):
+            message, fatal = f"{message} It loads only where {supplier} is installed.", False
         elif self._providers:
             message += f" Nor is it in {self._providers}."
         elif self._unsettled and self._format.can_be_preloaded(needed):

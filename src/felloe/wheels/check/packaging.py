@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from felloe.findings import Finding
 from felloe.wheels.faults import WheelError, fault, some_of, warning
@@ -52,9 +53,15 @@ def check_member_names(archive: Archive, name: WheelName) -> Iterator[Finding]:
             yield fault(
                 "member-path", member.name, message, f"Put it under {top}/ in one of: {', '.join(SCHEMES)}."
             )
-    # A wheel for `any`, or for a system that felloe does not know, is held to the rules of all.
-    for system in {system for tag in name.platforms for system in systems_named_by(tag) or SYSTEMS}:
-        yield from system.check_file_names(archive.files)
+    # A wheel for `any`, or for a system that felloe does not know, is warned of the rules of all.
+    is_for_all = not all(map(systems_named_by, name.platforms))
+    found = [finding for system in name.systems for finding in system.check_file_names(archive.files)]
+    for system in SYSTEMS if is_for_all else ():
+        known = {(finding.id, finding.path) for finding in found}
+        for finding in system.check_file_names(archive.files):
+            if (finding.id, finding.path) not in known:
+                found.append(replace(finding, severity="warning"))
+    yield from found
 
 
 def check_metadata(info: DistInfo, name: WheelName, file_name: str) -> Iterator[Finding]:

@@ -2,11 +2,12 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 
 from felloe.wheels.faults import WheelError
+from felloe.wheels.formats.binary import Binary
 from felloe.wheels.formats.registry import SYSTEMS
 from felloe.wheels.zip.archive import Archive
 
@@ -14,6 +15,7 @@ _LOADS = (b"CDLL", b"PyDLL", b"cdll", b"LoadLibrary", b"dlopen", b"load_library"
 _SHARES = (b"RTLD_GLOBAL", b"RTLD_LAZY")
 _SETS_PATH = (b"LD_PRELOAD", *(name.encode() for system in SYSTEMS for name in system.search_variables))
 _IMPORTS = (b"ExtensionFileLoader", b"spec_from_file_location", b"load_dynamic", b"create_dynamic")
+_ADDS_FOLDER = (b"add_dll_directory", b"AddDllDirectory", b"SetDllDirectory", b"WinDLL")
 _LARGEST = 1 << 20
 
 
@@ -26,6 +28,10 @@ class PythonCode:
     @property
     def loads_libraries(self) -> bool:
         return self._has(_LOADS + _SETS_PATH)
+
+    @property
+    def adds_folders(self) -> bool:
+        return self._has(_ADDS_FOLDER)
 
     @property
     def sets_search_path(self) -> bool:
@@ -46,13 +52,30 @@ class PythonCode:
         name = re.compile(rb"""\blib%b\b|["']%b["']""" % (re.escape(stem), re.escape(stem)))
         return any(map(name.search, self._texts))
 
+    def added_folders(self, binaries: Sequence[Binary]) -> list[str]:
+        """Return the folders that the code puts in reach of binaries which have no search paths of their own.
+
+        Those are the folders of libraries that are named in a file that adds folders or loads libraries.
+        """
+        libraries = (binary for binary in binaries if not binary.is_extension)
+        folders = {binary.folder for binary in libraries if not binary.format.has_search_paths} - {""}
+        return [folder for folder in sorted(folders) if self._names_folder(posixpath.basename(folder))]
+
+    def _names_folder(self, folder: str) -> bool:
+        name = re.compile(rb"""["'/\\]%b["'/\\]""" % re.escape(folder.encode(errors="replace")))
+        return any(name.search(text) for text in self._texts if _mentions(text, _ADDS_FOLDER + _LOADS))
+
     def _has(self, words: tuple[bytes, ...]) -> bool:
-        return any(word in text for text in self._texts for word in words)
+        return any(_mentions(text, words) for text in self._texts)
 
     @cached_property
     def _texts(self) -> list[bytes]:
-        words = (*_LOADS, *_SHARES, *_SETS_PATH, *_IMPORTS)
-        return [text for text in self._sources if any(word in text for word in words)]
+        words = (*_LOADS, *_SHARES, *_SETS_PATH, *_IMPORTS, *_ADDS_FOLDER)
+        return [text for text in self._sources if _mentions(text, words)]
+
+
+def _mentions(text: bytes, words: Sequence[bytes]) -> bool:
+    return any(word in text for word in words)
 
 
 def python_code_in(archive: Archive) -> PythonCode:

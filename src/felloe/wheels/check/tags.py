@@ -12,11 +12,10 @@ from felloe.wheels.formats.binary import Binary
 from felloe.wheels.formats.registry import (
     is_known_platform_tag,
     parse_platform_tag,
-    system_with_another_format,
     unchecked_message,
 )
 from felloe.wheels.formats.system import USE_AUTO, PlatformTag
-from felloe.wheels.formats.variants import is_portable, strays, used_on
+from felloe.wheels.formats.variants import is_portable, strays, used_on, without_passengers
 from felloe.wheels.names import WheelName
 
 _CPYTHON = re.compile(r"cp(\d)(\d{1,3})")
@@ -67,7 +66,9 @@ def _is_pair(python: str, abi: str) -> bool:
 
 
 def check_python(name: WheelName, binaries: Sequence[Binary]) -> Iterator[Finding]:
-    """Report extension modules whose suffix the tag's Python does not look for."""
+    """Report modules whose suffix the tag's Python does not look for, and links to another Python."""
+    binaries = without_passengers(name.systems, binaries)
+    yield from _check_linked_python(name, binaries)
     modules: dict[str, dict[str, Binary]] = {}
     for binary in filter(lambda binary: binary.is_extension, binaries):
         module = posixpath.join(binary.folder, binary.file_name.partition(".")[0])
@@ -91,6 +92,42 @@ def check_python(name: WheelName, binaries: Sequence[Binary]) -> Iterator[Findin
             )
 
 
+def _check_linked_python(name: WheelName, binaries: Sequence[Binary]) -> Iterator[Finding]:
+    pairs = [(python, abi) for python, abi in product(name.pythons, name.abis) if _is_pair(python, abi)]
+    needed = {library for binary in binaries for library in binary.slice.needed}
+    for binary in binaries:
+        linked = binary.format.linked_python(binary.slice)
+        if not linked:
+            continue
+        library, built_for = linked
+        # A module whose name states an ABI is loaded by that Python alone, and its name is held to the tag.
+        loaded_by = [(binary.abi.rstrip("dmut"), binary.abi)] if binary.abi else pairs
+        unserved = [
+            f"{python}-{abi}" for python, abi in loaded_by if not _has_library(python, abi, built_for)
+        ]
+        if unserved:
+            claim = f"its name says {binary.abi}" if binary.abi else f"the tag says {some_of(unserved)}"
+            is_loaded = binary.is_extension or binary.format.fold(binary.file_name) in needed
+            yield fault(
+                "wrong-python",
+                binary.member,
+                f"It links against {library}, which is for {built_for}, but {claim}.",
+                "Link it against the library of the Python that it is for, or correct the tag.",
+                fatal=is_loaded and not binary.is_sample,
+            )
+
+
+def _has_library(python: str, abi: str, built_for: str) -> bool:
+    """Return whether every Python that takes these two tags has the library of the ABI `built_for`."""
+    if not python.startswith(("cp", "py")):
+        return False
+    if built_for == "abi3":  # The stable ABI's library passes its calls on to a Python that has the GIL.
+        return not abi.rstrip("d").endswith("t")
+    if built_for == "abi3t":
+        return _version_of(python) >= (3, 15)
+    return abi == built_for or (abi == "none" and python == built_for.rstrip("dmut"))
+
+
 def _serves(variants: Iterable[str], python: str, abi: str) -> bool:
     built_for = set(variants)
     version = _version_of(python)
@@ -111,6 +148,7 @@ def check_platforms(
     name: WheelName, binaries: Sequence[Binary], members: Iterable[str] = ()
 ) -> Iterator[Finding]:
     """Report binaries that contradict the platform tags. `members` are the names of all the wheel's files."""
+    binaries = without_passengers(name.systems, binaries)
     if "any" in name.platforms:
         is_sound = is_portable(binaries, members)
         for binary in binaries:
@@ -123,7 +161,8 @@ def check_platforms(
             )
     for tag in name.platforms:
         if tag != "any" and not parse_platform_tag(tag):
-            yield from _check_other_system(name, tag, binaries)
+            message = unchecked_message(tag)
+            yield warning("tag-unchecked", str(name), message, "Test the wheel on that platform.")
     for target in strictest(name.targets):
         yield from _check_architecture(target, binaries)
         for binary in used_on(target, binaries):
@@ -138,21 +177,13 @@ def strictest(targets: Sequence[PlatformTag]) -> list[PlatformTag]:
     return list({(target.family, target.arch): target for target in newest_first}.values())
 
 
-def _check_other_system(name: WheelName, tag: str, binaries: Sequence[Binary]) -> Iterator[Finding]:
-    yield warning("tag-unchecked", str(name), unchecked_message(tag), "Test the wheel on that platform.")
-    system = system_with_another_format(tag)
-    for binary in binaries if system else ():
-        message = f"It is built for {binary.slice.platform}, but the tag says {tag}."
-        fix = f"Build it for {system}."
-        yield fault("wrong-architecture", binary.member, message, fix, fatal=binary.is_extension)
-
-
 def _check_architecture(target: PlatformTag, binaries: Sequence[Binary]) -> Iterator[Finding]:
     foreign = strays(target.platform, binaries)
     all_foreign = all(binary.member in foreign for binary in binaries)
     fix = f"Build it for {target.platform}" + (f", or correct the tag: {USE_AUTO}" if all_foreign else ".")
     for member, is_needed in foreign.items():
-        built_for = some_of(binary.slice.platform for binary in binaries if binary.member == member)
+        slices = [binary for binary in binaries if binary.member == member]
+        built_for = some_of(binary.slice.platform for binary in slices)
         message = f"It is built for {built_for}, but the tag {target.tag} needs {target.platform}."
-        fatal = is_needed and not target.system.may_run(target, built_for)
+        fatal = is_needed and not target.system.may_run(target, slices[0])
         yield fault("wrong-architecture", member, message, fix, fatal=fatal)

@@ -46,6 +46,12 @@ class Binary:
         return self.format.abi_in_name(self.member)
 
     @property
+    def linked_abi(self) -> str:
+        """The ABI of the Python library that it links against; empty if that does not tell one."""
+        linked = self.format.linked_python(self.slice)
+        return linked[1] if linked else ""
+
+    @property
     def libc(self) -> str | None:
         """The only C library under which it loads; None if any will do."""
         return self.format.linked_libc(self.slice) or self.format.libc_in_name(self.member)
@@ -97,6 +103,15 @@ class BinaryFormat(ABC):
     keeps_inherited_paths: ClassVar[bool]
     # Whether its usual C++ library has two ABIs, chosen by _GLIBCXX_USE_CXX11_ABI.
     has_two_cxx_abis: ClassVar[bool]
+    # Whether a binary can name folders to search. If not, its libraries lie beside it, or in a folder that
+    # Python code adds to the search.
+    has_search_paths: ClassVar[bool] = True
+    # Whether the loader takes a library whose name differs only in case.
+    ignores_case: ClassVar[bool] = False
+
+    def fold(self, path: str) -> str:
+        """Return the one spelling of all the paths that the loader takes for the same."""
+        return path.lower() if self.ignores_case else path
 
     @abstractmethod
     def recognises(self, head: Data) -> bool:
@@ -117,6 +132,10 @@ class BinaryFormat(ABC):
     @abstractmethod
     def abi_in_name(self, member: str) -> str:
         """Return the Python ABI that an extension module's file name states; empty for any other name."""
+
+    def linked_python(self, code: Slice) -> tuple[str, str] | None:
+        """Return the library of Python's that the code needs and its ABI, where modules link against one."""
+        return None
 
     def linked_libc(self, code: Slice) -> str | None:
         """Return the C library that the code is linked against, where systems differ in that."""

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 from felloe.errors import FelloeError, MissingError
 from felloe.execution.executor import Executor
@@ -33,6 +34,9 @@ class Editor(ABC):
 
     `signing_tools` fetches a folder of programs for signing, on a machine that has none of its own.
     """
+
+    # Whether a binary that re-exports a library can be given a new name for it.
+    renames_reexported: ClassVar[bool] = True
 
     def __init__(self, project: str, signing_tools: Callable[[], Path] | None, warn: Warn) -> None:
         self._project, self._signing_tools, self._warn = project, signing_tools, warn

@@ -10,10 +10,16 @@ from felloe.wheels.formats.elf.editor import ElfEditor
 from felloe.wheels.formats.elf.linux import Linux
 from felloe.wheels.formats.macho.editor import MachOEditor
 from felloe.wheels.formats.macho.macos import MacOS
+from felloe.wheels.formats.pe.editor import PeEditor
+from felloe.wheels.formats.pe.windows import Windows
 
 Editors = Mapping[BinaryFormat, Editor]
 
-_EDITORS: dict[BinaryFormat, type[Editor]] = {Linux.format: ElfEditor, MacOS.format: MachOEditor}
+_EDITORS: dict[BinaryFormat, type[Editor]] = {
+    Linux.format: ElfEditor,
+    MacOS.format: MachOEditor,
+    Windows.format: PeEditor,
+}
 
 
 def editors_for(project: str, signing_tools: Callable[[], Path] | None, warn: Warn) -> Editors:

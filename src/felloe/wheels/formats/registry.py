@@ -1,15 +1,17 @@
 """The systems whose wheels felloe checks. Reads a binary or a platform tag of any of them, on any machine."""
 
 import re
+from fnmatch import fnmatchcase
 
 from felloe.errors import FelloeError
 from felloe.wheels.formats.binary import BinaryFormat
 from felloe.wheels.formats.elf.linux import Linux
 from felloe.wheels.formats.macho.macos import MacOS
+from felloe.wheels.formats.pe.windows import Windows
 from felloe.wheels.formats.slices import Data, MalformedBinary, Slice
 from felloe.wheels.formats.system import PlatformTag, System
 
-SYSTEMS: tuple[System, ...] = (Linux(), MacOS())
+SYSTEMS: tuple[System, ...] = (Linux(), MacOS(), Windows())
 FORMATS = tuple(system.format for system in SYSTEMS)
 
 # How many of a file's first bytes `format_of` and `read_outline` need.
@@ -18,12 +20,9 @@ OUTLINE_SIZE = 1 << 16
 
 # The rest of this table is about the systems that felloe does not check.
 _UNCHECKED_TAG = re.compile(
-    r"win32|win_\w+"
-    r"|(android|ios|tvos|watchos|visionos|pyodide|pyemscripten|emscripten|wasi|\w+bsd|dragonfly|aix|os390|os400"
+    r"(android|ios|tvos|watchos|visionos|pyodide|pyemscripten|emscripten|wasi|\w+bsd|dragonfly|aix|os390|os400"
     r"|solaris|sunos|illumos|haiku|cygwin|mingw|msys|gnu|ohos)\w*"
 )
-# By the start of their tags: those that can load no format that felloe reads.
-_WITH_ANOTHER_FORMAT = {"win": "Windows"}
 # The markers of common platforms that felloe has no `Target` for.
 OTHER_MARKERS = {
     "windows-x86_64": {
@@ -70,6 +69,12 @@ def is_named_as_library(name: str) -> bool:
     return any(known.library_name.search(name) for known in FORMATS)
 
 
+def matches_library(name: str, pattern: str) -> bool:
+    """Return whether a glob matches a library's name, in any case if its loader ignores that."""
+    formats = (known for known in FORMATS if known.ignores_case and known.library_name.search(name))
+    return fnmatchcase(name.lower(), pattern.lower()) if any(formats) else fnmatchcase(name, pattern)
+
+
 def is_checked_platform(platform: str) -> bool:
     """Return whether code for a platform, such as `Slice.platform` names, can earn a tag."""
     name, _, arch = platform.partition("-")
@@ -86,8 +91,9 @@ def any_machine(platform: str, libc: str | None = None) -> PlatformTag:
 
 
 def unchecked_message(platform: str) -> str:
-    titles = " and ".join(system.title for system in SYSTEMS)
-    return f"felloe checks binaries for the usual CPUs of {titles} only, not for {platform}."
+    *titles, last = (system.title for system in SYSTEMS)
+    systems = f"{', '.join(titles)} and {last}"
+    return f"felloe checks binaries for the usual CPUs of {systems} only, not for {platform}."
 
 
 def parse_platform_tag(tag: str) -> tuple[PlatformTag, ...]:
@@ -111,8 +117,3 @@ def is_unchecked_platform_tag(tag: str) -> bool:
     if tag == "any" or parse_platform_tag(tag):
         return False
     return is_known_platform_tag(tag) or not systems_named_by(tag)
-
-
-def system_with_another_format(tag: str) -> str | None:
-    """Return the system that an unchecked tag names, if no binary that felloe can read loads there."""
-    return next((title for start, title in _WITH_ANOTHER_FORMAT.items() if tag.startswith(start)), None)

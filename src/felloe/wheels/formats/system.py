@@ -133,8 +133,12 @@ class System(ABC):
         """Return whether `has_symbol` knows all of a system library, and so can judge a flat namespace."""
         return False
 
-    def may_run(self, target: PlatformTag, platform: str) -> bool:
-        """Return whether code for another system's platform may be right under this tag."""
+    def usual_supplier(self, needed: str) -> str:
+        """Return what installs a library that most such machines have, though not all; empty for others."""
+        return ""
+
+    def may_run(self, target: PlatformTag, binary: Binary) -> bool:
+        """Return whether code for another platform may be right under this tag."""
         return False
 
     def outgrows_cxx_runtime(self, code: Slice) -> bool:

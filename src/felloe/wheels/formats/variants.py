@@ -1,10 +1,11 @@
 """Tells which binaries a machine uses, where a wheel carries variants for several and picks among them."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from felloe.wheels.formats.binary import Binary
-from felloe.wheels.formats.system import PlatformTag
+from felloe.wheels.formats.posix import PosixFormat
+from felloe.wheels.formats.system import PlatformTag, System
 
 _PLATFORM_WORDS = re.compile(
     r"-[0-9a-f]{8}(?=\.so)"  # The hash in the name of a bundled library.
@@ -18,6 +19,28 @@ _WINDOWS_SUFFIXES = (".exe", ".dll")
 def _stem(binary: Binary) -> str:
     """Return what the variants of one binary have in common."""
     return _PLATFORM_WORDS.sub("", binary.member.lower())
+
+
+def without_passengers(systems: Collection[System], binaries: Sequence[Binary]) -> list[Binary]:
+    """Return the binaries that bear on a wheel's tags, which name `systems`: none, for `any`.
+
+    Many a wheel carries helpers for Windows to other systems, as pip does its launchers, and some the
+    reverse. No Python there would load those.
+    """
+    # Under `any`, a helper for Linux or macOS is a sign of a forgotten tag. One for Windows seldom is.
+    endings = {system.format.module_ending for system in systems} or {PosixFormat.module_ending}
+    own = [binary for binary in binaries if binary.format.module_ending in endings]
+    others = [binary for binary in binaries if binary.format.module_ending not in endings]
+    platforms = {binary.member: binary.slice.platform for binary in others}  # A fat file counts once.
+    if systems and not own and len(set(platforms.values())) == 1:
+        return others  # They are the wheel's content, and the tag is wrong.
+    modules = {(binary.folder, binary.module_name) for binary in own}
+    return [
+        binary
+        for binary in binaries
+        if binary.format.module_ending in endings
+        or (binary.is_extension and (binary.folder, binary.module_name) not in modules)
+    ]
 
 
 def strays(platform: str, binaries: Sequence[Binary]) -> dict[str, bool]:

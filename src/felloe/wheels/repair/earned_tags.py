@@ -13,7 +13,7 @@ from felloe.wheels.formats.registry import (
     parse_platform_tag,
 )
 from felloe.wheels.formats.system import PlatformTag, not_covered
-from felloe.wheels.formats.variants import is_portable, strays, used_on
+from felloe.wheels.formats.variants import is_portable, strays, used_on, without_passengers
 from felloe.wheels.loader import Loader
 from felloe.wheels.names import WheelName
 
@@ -22,6 +22,7 @@ def native_platforms(name: WheelName, binaries: Sequence[Binary], members: Colle
     """Return the platforms that the binaries serve; none if they are no evidence against the wheel's tags."""
     if all(map(is_unchecked_platform_tag, name.platforms)):
         return []
+    binaries = without_passengers(name.systems, binaries)
     if "any" in name.platforms and is_portable(binaries, members):
         return []
     examples = {binary.slice.platform: binary.member for binary in binaries if binary.is_essential}
@@ -60,7 +61,7 @@ def earned_platform_tags(
     machines = [any_machine(platform) for platform in native_platforms(name, binaries, members)]
     if not machines:
         return name.platforms
-    evidence = _Evidence(name, binaries, others_supply)
+    evidence = _Evidence(name, without_passengers(name.systems, binaries), others_supply)
     tags = set(filter(is_unchecked_platform_tag, name.platforms))
     systems = list(dict.fromkeys(machine.system for machine in machines))
     for system in systems:

@@ -3,6 +3,7 @@
 import hashlib
 import posixpath
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -43,7 +44,8 @@ class NeededLibrary:
 
     def candidates_in(self, folders: Iterable[str | Path]) -> Iterator[Path]:
         tails = dict.fromkeys((self.binary.format.search_tail(self.name), posixpath.basename(self.name)))
-        return (Path(folder, tail) for folder in folders for tail in tails if not tail.startswith("/"))
+        paths = (Path(folder, tail) for folder in folders for tail in tails if not tail.startswith("/"))
+        return map(_in_any_case, paths) if self.binary.format.ignores_case else paths
 
 
 class LibraryFinder:
@@ -123,6 +125,14 @@ class LibraryFinder:
                 libc = need.binary.format.linked_libc(library.slices[need.binary.slice.platform].slice)
                 if not (libc and need.libc) or libc == need.libc:
                     yield library
+
+
+def _in_any_case(path: Path) -> Path:
+    """Return the file whose name differs from this path's only in case, or else the path."""
+    with suppress(OSError):
+        alike = (other for other in path.parent.iterdir() if other.name.lower() == path.name.lower())
+        return min(alike, default=path)
+    return path
 
 
 def _read_library(path: Path) -> Library | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from felloe.errors import FelloeError
 from felloe.system.files import sha256_of
 from felloe.wheels.faults import some_of
-from felloe.wheels.formats.binary import Binary
+from felloe.wheels.formats.binary import Binary, BinaryFormat
 from felloe.wheels.formats.registry import any_machine
 from felloe.wheels.formats.system import System
 from felloe.wheels.loader import Loader, fitness, is_excluded, is_python_library, supplied
@@ -74,12 +74,15 @@ class LinkGraph:
         libc: str | None,
         exclude: Sequence[str],
         finder: LibraryFinder,
+        added_folders: Sequence[str],
         *,
         bundles_cxx: bool = False,
     ) -> None:
         self._exclude, self._finder, self._bundles_cxx = exclude, finder, bundles_cxx
         self.loaders = {
-            platform: Loader([binary for binary in binaries if binary.slice.platform == platform])
+            platform: Loader(
+                [binary for binary in binaries if binary.slice.platform == platform], added_folders
+            )
             for platform in platforms
         }
         self.members: dict[str, Node] = {}
@@ -174,6 +177,11 @@ class LinkGraph:
         return self._outside[library.sha256]
 
 
+def reach_of(member: str, binary_format: BinaryFormat) -> str:
+    """Return a name for the members that can all use one copy of a library."""
+    return side_of(member) if binary_format.has_search_paths else posixpath.dirname(installed_path(member))
+
+
 def side_of(member: str) -> str:
     """Return which folder a member is installed under: `site`, `prefix` or `headers`."""
     if not installed_path(member).startswith("../"):
@@ -181,9 +189,11 @@ def side_of(member: str) -> str:
     return "headers" if member.split("/")[1] == "headers" else "prefix"
 
 
-def can_name(user: str, library: str) -> bool:
+def can_name(user: str, library: str, binary_format: BinaryFormat) -> bool:
     """Return whether one relative path leads from one member to the other, under every Python.
 
     The way from site-packages up to the prefix is always the same. The way down has Python's version in it.
     """
-    return side_of(user) == side_of(library) or (side_of(user), side_of(library)) == ("site", "prefix")
+    if reach_of(user, binary_format) == reach_of(library, binary_format):
+        return True
+    return binary_format.has_search_paths and (side_of(user), side_of(library)) == ("site", "prefix")

@@ -17,7 +17,7 @@ from felloe.wheels.formats.editors import Editors
 from felloe.wheels.loader import build_paths, is_excluded, is_python_library, starts_python
 from felloe.wheels.names import WheelName
 from felloe.wheels.paths import installed_path
-from felloe.wheels.repair.link_graph import LinkGraph, Node, can_name, side_of
+from felloe.wheels.repair.link_graph import LinkGraph, Node, can_name, reach_of, side_of
 
 _LAUNCHER = """\
 #!python
@@ -66,6 +66,10 @@ def read_tree(tree: Path) -> list[Binary]:
     return found
 
 
+def _is_loaded_by_path(binary: Binary) -> bool:
+    return binary.is_extension or binary.slice.kind == "program"
+
+
 class Relinker:
     """Carries out in `tree`, which holds a wheel's binaries by member name, what a `LinkGraph` calls for."""
 
@@ -88,6 +92,9 @@ class Relinker:
         self._embedders = {
             other for node in graph.members.values() if starts_python(node.first) for other in node.closure()
         }
+        self._reexported = {
+            node.links.get(name) for node in graph.nodes for name in node.first.slice.reexported
+        }
         self._copies: dict[tuple[Node, str], _Placed] = {}
 
     def run(self) -> dict[str, Path]:
@@ -99,10 +106,13 @@ class Relinker:
             for needed, node in placed.node.links.items():
                 if stays and needed in placed.node.reached:
                     continue
-                if node in own and can_name(placed.member, own[node].member):
+                binary_format = node.first.format
+                if node in own and can_name(placed.member, own[node].member, binary_format):
                     placed.links[needed] = own[node]
                     continue
-                key = (node, side_of(placed.member))
+                if not (binary_format.has_search_paths or node.library) and _is_loaded_by_path(node.first):
+                    continue  # A copy would be a second instance of it.
+                key = (node, reach_of(placed.member, binary_format))
                 if key not in self._copies:
                     self._copies[key] = self._copy(node, needed, placed)
                     everything.append(self._copies[key])
@@ -131,10 +141,13 @@ class Relinker:
         """Return a binary's new name. A program among the scripts moves to its libraries in site-packages."""
         member = node.first.member
         top, scheme, name = (*member.split("/", 2), "", "")[:3]
-        if not (top.endswith(".data") and scheme == "scripts" and node.first.slice.kind == "program"):
+        is_script = top.endswith(".data") and scheme == "scripts" and node.first.slice.kind == "program"
+        if not (is_script and node.first.format.has_search_paths):
             return member
         others = (other for needed, other in node.links.items() if needed not in node.reached)
-        if all(not other.library and can_name(member, other.first.member) for other in others):
+        if all(
+            not other.library and can_name(member, other.first.member, node.first.format) for other in others
+        ):
             return member
         return f"{self._name.name}.scripts/{name}"
 
@@ -148,19 +161,20 @@ class Relinker:
         folder, file_name = self._library_folder(user), posixpath.basename(needed)
         (copy := self._tree / folder / ".copy").parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(node.source, copy)
-        if node.library:  # The wheel's own library keeps its name, so that it is loaded once.
-            editor = self._editors[node.first.format]
+        editor = self._editors[node.first.format]
+        # The wheel's own library keeps its name, so that it is loaded once.
+        if node.library and (editor.renames_reexported or node not in self._reexported):
             file_name = editor.prepare_copy(copy, file_name, strip_debug=self._options.strip_debug)
-        if installed_path(f"{folder}/{file_name}").casefold() in self._taken:
+        if installed_path(posixpath.join(folder, file_name)).casefold() in self._taken:
             stem, dot, rest = posixpath.basename(needed).partition(".")
             file_name = f"{stem}-{sha256_of(node.source)[:12]}{dot}{rest}"
-        member = f"{folder}/{file_name}"
+        member = posixpath.join(folder, file_name)
         self._taken.add(installed_path(member).casefold())
         copy.rename(self._tree / member)
         return _Placed(node, member, user)
 
     def _library_folder(self, user: _Placed) -> str:
-        if user.user:
+        if user.user or not user.node.first.format.has_search_paths:
             return posixpath.dirname(user.member)
         editor, side = self._editors[user.node.first.format], side_of(user.member)
         if side == "site":

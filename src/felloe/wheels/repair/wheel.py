@@ -14,12 +14,14 @@ from felloe.errors import FelloeError
 from felloe.findings import Finding, errors_in
 from felloe.system.files import replacing, sha256_of, walk_files
 from felloe.wheels.check import packaging
+from felloe.wheels.check.python_code import python_code_in
 from felloe.wheels.check.tags import check_platforms, check_python
 from felloe.wheels.check.wheel import check_binaries, check_wheel
 from felloe.wheels.contents import Providers, binary_members
 from felloe.wheels.faults import REPAIRED, Warn, ignore, refuse
 from felloe.wheels.formats.binary import Binary
 from felloe.wheels.formats.editors import editors_for
+from felloe.wheels.formats.variants import without_passengers
 from felloe.wheels.metadata import PACK_AGAIN, DistInfo, Row, format_record, record_hash
 from felloe.wheels.names import WheelName, parse_wheel_name
 from felloe.wheels.repair.earned_tags import earned_platform_tags, native_platforms, what_raised_the_tag
@@ -83,7 +85,8 @@ def repair_wheel(
         finder = LibraryFinder(
             library_paths, editors, use_variables=use_variables, supplied=supplied, from_machine=from_machine
         )
-        link = partial(LinkGraph, tree, before, platforms, _libc(old, before), exclude, finder)
+        added = python_code_in(archive).added_folders(before)
+        link = partial(LinkGraph, tree, before, platforms, _libc(old, before), exclude, finder, added)
         graph = link()
         if graph.outgrows_cxx():
             graph = link(bundles_cxx=True)
@@ -163,7 +166,8 @@ def _unpack(archive: Archive, record: Mapping[str, Row], tree: Path) -> dict[str
 def _earned_name(
     name: WheelName, binaries: Sequence[Binary], members: Collection[str], warn: Warn
 ) -> WheelName:
-    abis = {binary.abi for binary in binaries if binary.abi and not binary.is_sample}
+    modules = (binary for binary in without_passengers(name.systems, binaries) if binary.is_extension)
+    abis = {binary.abi or binary.linked_abi for binary in modules if not binary.is_sample} - {""}
     abi = abis.pop() if len(abis) == 1 else ""
     if name.abis == ("none",) and abi.startswith("cp"):
         if name.pythons != (abi.rstrip("dmut"),):

@@ -156,8 +156,7 @@ def test_files_that_only_look_like_libraries_are_left_alone():
 
 
 def test_binaries_for_another_system_are_said_to_be_unchecked():
-    assert faults(wheel_for(HOST, {"demo/_core.pyd": b"MZ"}, "win_amd64")) == {"tag-unchecked?"}
-    assert "wrong-architecture" in faults(wheel_for(HOST, {MODULE: module(HOST)}, "win_amd64"))
+    assert faults(wheel_for(HOST, {MODULE: module(HOST)}, "freebsd_14_1_release_amd64")) == {"tag-unchecked?"}
 
 
 def test_the_manual_lists_every_finding():

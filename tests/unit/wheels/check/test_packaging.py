@@ -25,7 +25,8 @@ def without(name):
 
 
 def test_awkward_but_sound_wheels_pass(monkeypatch):
-    assert faults(pure({'demo/données, "ü" 日本.txt': "x", "demo/empty": ""})) == set()
+    awkward = {'demo/données, "ü" 日本.txt': "x", "demo/empty": ""}
+    assert faults(pure(awkward, tag="py3-none-linux_x86_64")) == set()  # Windows cannot hold the quotes.
     assert faults(pure(newline="\r\n", requires=["six"])) == set()
     assert faults(pure(external_attr=0o100444 << 16, compress_type=zipfile.ZIP_STORED)) == set()
     assert faults(pure(alter=lambda members: {"demo/": b"", **members})) == set()

@@ -44,7 +44,7 @@ def earned(files, tag, python="py3-none"):
         "linux_armv6l",
         "android_24_arm64_v8a",
         "ios_13_0_arm64_iphoneos",
-        "win_amd64",
+        "win_ia64",
         "freebsd_14_1_release_amd64",
     ],
 )

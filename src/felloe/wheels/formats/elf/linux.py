@@ -122,8 +122,9 @@ class Linux(System):
     def is_portability_trap(self, symbol: str) -> bool:
         return symbol in listed_symbols(_GLIBC_SYMBOLS) or symbol in listed_symbols(_MUSL_SYMBOLS)
 
-    def may_run(self, target: PlatformTag, platform: str) -> bool:
-        return target.is_local and platform == f"android-{target.arch}"  # Termux tags its wheels so.
+    def may_run(self, target: PlatformTag, binary: Binary) -> bool:
+        # Termux tags its wheels so.
+        return target.is_local and binary.slice.platform == f"android-{target.arch}"
 
     def outgrows_cxx_runtime(self, code: Slice) -> bool:
         (oldest,) = self.parse_tag(f"manylinux_{OLDEST_EARNED[0]}_{OLDEST_EARNED[1]}_{code.arch}")

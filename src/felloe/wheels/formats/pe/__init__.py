@@ -1,0 +1,1 @@
+"""PE, the format of Windows."""
