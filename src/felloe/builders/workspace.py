@@ -20,12 +20,26 @@ from felloe.tools.needs import PinnedNeeds, Role
 
 # As Bazel and Ninja print it.
 _PROGRESS = re.compile(r"\[([\d,]+) ?/ ?([\d,]+)\] (.*)")
+# How setuptools, make, Cython and cargo name what they are at.
+_ACTIVITY = re.compile(r"(?:\[ *\d+%\])? *((?:[Bb]uilding|Compiling|Cythonizing|Linking) .+)")
+_COMPILER_CALL = re.compile(r" -c (?:\S*/)?(\S+\.(?:c|cc|cpp|cxx|f|f90|m|mm)) ")
 # Nothing can listen on port 0.
 _NO_NETWORK = {
     "GIT_ALLOW_PROTOCOL": "file",
     "no_proxy": "localhost,127.0.0.1",
     **dict.fromkeys(("http_proxy", "https_proxy"), "http://127.0.0.1:0"),
 }
+
+
+def progress_in(line: str) -> tuple[int, int, str] | None:
+    """Return what a line of a build's output says of its progress, as a `Reporter` takes it."""
+    if counts := _PROGRESS.match(line):
+        done, total = (int(count.replace(",", "") or 0) for count in counts.group(1, 2))
+        return done, total, counts[3].split(";")[0]
+    if activity := _ACTIVITY.match(line):
+        return 0, 0, activity[1]
+    call = _COMPILER_CALL.search(line)
+    return (0, 0, f"compiling {call[1]}") if call else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,9 +101,8 @@ class Workspace:
     ) -> None:
         def watch(line: str) -> None:
             on_line(line)
-            if counts := _PROGRESS.match(line):
-                done, total = (int(count.replace(",", "") or 0) for count in counts.group(1, 2))
-                self.fetcher.reporter.progress(done, total, counts[3].split(";")[0])
+            if progress := progress_in(line):
+                self.fetcher.reporter.progress(*progress)
 
         variables = {**self.variables(), **(env or {})}
         self.executor().run(words, env=variables, cwd=cwd or self.tree, on_line=watch, timeout=timeout)

@@ -1,5 +1,6 @@
 """Reports how the cells ended: to a person, to a program, and to a CI job's summary."""
 
+import glob
 import html
 import os
 import re
@@ -7,16 +8,26 @@ import shlex
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any, TextIO
 
 from felloe.cli.failures import remember_failures
-from felloe.cli.output import counted, print_json, print_problem, print_table, printable
+from felloe.cli.output import (
+    command_lines,
+    counted,
+    print_json,
+    print_problem,
+    print_table,
+    printable,
+    shortened,
+    width_of,
+)
 from felloe.cli.progress import duration, say
 from felloe.diagnose.wording import in_brief
 from felloe.errors import FelloeError
 from felloe.execution.logs import CommandFailed, error_excerpt
 from felloe.orchestration.planning import SkippedCell
-from felloe.orchestration.report import CellReport, Event, Report, SetReport, UnplannedWheel
+from felloe.orchestration.report import CellReport, Event, Report, SetReport, Skipped, UnplannedWheel
 from felloe.pipeline.graph import Node
 from felloe.pipeline.manifest import manifest_path
 from felloe.pipeline.plan import Plan
@@ -30,6 +41,9 @@ from felloe.resolve.resolution import MissingWheel
 from felloe.system.redact import redact
 from felloe.system.report import listed
 from felloe.tools.pythons import PythonTarget
+
+# With its quotes, and after its flag if it has one.
+_SHELL_WORD = re.compile(r"""(?:-\S+ (?!-))?(?:[^\s'"]|'[^']*'|"[^"]*")+""")
 
 
 def cell_keys(recipe: Recipe, cell: Cell) -> dict[str, Any]:
@@ -49,9 +63,13 @@ def package_keys(project: str, version: str, target: PythonTarget) -> dict[str, 
 
 
 def report_skipped(skipped: Sequence[SkippedCell]) -> list[dict[str, Any]]:
-    """Print a note for each cell, and return them as the JSON has them."""
+    """Print a note for each reason, and return the cells as the JSON has them."""
+    titles: dict[tuple[str, str], list[str]] = {}
     for item in skipped:
-        print_problem("note", f"Skipping {title_of(item.recipe, item.cell)}: {item.reason}")
+        titles.setdefault((item.recipe.name, item.reason), []).append(title_of(item.recipe, item.cell))
+    for (_, reason), (first, *others) in titles.items():
+        more = f" and {counted(len(others), 'more cell')}" if others else ""
+        print_problem("note", f"Skipping {first}{more}: {reason}")
     return [{**cell_keys(item.recipe, item.cell), "reason": item.reason} for item in skipped]
 
 
@@ -63,12 +81,15 @@ class Summary:
         self._document: dict[str, Any] = {"artifacts": [], "failures": [], "skipped": []}
         self._rows: list[list[str]] = []
         self._advice: list[str] = []
+        self._installs: list[str] = []
+        # Those of recipes, each of which gets a line that installs it.
+        self._artifacts: list[tuple[Artifact, Plan]] = []
         self._failures: dict[Node, dict[str, Any]] = {}
 
     def show(self, event: Event) -> None:
         match event:
-            case SkippedCell():
-                self._document["skipped"] += report_skipped([event])
+            case Skipped(cells):
+                self._document["skipped"] += report_skipped(cells)
             case UnplannedWheel(error=error):
                 print_problem("error", f"{_title_of(event)}: {error.message}", error.fix)
             case CellReport(outcome) if outcome.error:
@@ -88,10 +109,17 @@ class Summary:
         ]
         for proof in report.sets:
             self._add_set(proof)
-        if len(self._rows) > 1 or report.sets:
-            print(file=stream)
-            print_table([["cell", "result", "time", ""], *self._rows], stream)
-        for line in dict.fromkeys(self._advice):
+        is_single, columns = len(self._rows) <= 1 and not report.sets, width_of(stream)
+        if not is_single:
+            self._print_table(stream)
+        next_steps = [
+            "\n".join(_next_steps(artifact, plan, columns, with_proof=is_single))
+            for artifact, plan in self._artifacts
+        ]
+        installs = [
+            "\n".join(command_lines(_SHELL_WORD.findall(line), "", columns)) for line in self._installs
+        ]
+        for line in dict.fromkeys([*self._advice, *installs, *next_steps]):
             print(printable(line), file=stream)
         _write_job_summary(self._rows)
         if self._document["failures"]:
@@ -100,6 +128,13 @@ class Summary:
             remember_failures(title, self._document["failures"], failed)
         if self._as_json:
             print_json(self._document)
+
+    def _print_table(self, stream: TextIO) -> None:
+        # A terminal has no room to give a name twice.
+        named_below = {artifact.path.name for artifact, _ in self._artifacts if stream.isatty()}
+        rows = [[*cells, "" if detail in named_below else detail] for *cells, detail in self._rows]
+        print(file=stream)
+        print_table([["cell", "result", "time", ""], *rows], stream)
 
     def _add_set(self, proof: SetReport) -> None:
         target, installed = proof.target, proof.installed
@@ -114,7 +149,7 @@ class Summary:
             self._rows.append(
                 [title, "installed", duration(proof.seconds), counted(installed.packages, "wheel")]
             )
-            self._advice.append(installed.command)
+            self._installs.append(installed.command)
 
     def _add_cell(self, outcome: Outcome, missing: MissingWheel | None) -> None:
         plan, artifact = outcome.node.plan, outcome.artifact
@@ -146,7 +181,8 @@ class Summary:
         }
         self._document["artifacts"].append({**keys, **asdict(artifact), **paths})
         self._rows.append([plan.title, artifact.verified, seconds, artifact.path.name])
-        self._advice += () if missing else ["\n".join(_next_steps(artifact, plan))]
+        if not missing:
+            self._artifacts.append((artifact, plan))
 
     def _add_failure(
         self,
@@ -202,14 +238,37 @@ def _report_failure(outcome: Outcome, error: FelloeError) -> dict[str, Any]:
     return {"step": step, "causes": [*map(asdict, causes)]}
 
 
-def _next_steps(artifact: Artifact, plan: Plan) -> Iterable[str]:
-    path = shlex.quote(str(artifact.path))
-    yield f"pip install {path}" if plan.spec.product == "wheel" else path
+def _next_steps(artifact: Artifact, plan: Plan, columns: int, *, with_proof: bool) -> Iterable[str]:
+    """Yield how to install it and how far it is proven. That it never ran is said even beside a table."""
+    if plan.spec.product == "wheel":
+        yield from command_lines(["pip install", _for_shell(artifact.path, columns - 13)], "", columns)
+    else:
+        yield shlex.quote(str(artifact.path))
+    platform = plan.cell.platform
     if artifact.verified == "inspected":
-        qemu = ", or install qemu here (sudo apt-get install qemu-user-static)"
-        other_way = qemu if plan.cell.platform.emulators else ""
-        yield f"  Inspected, not run. Finish the proof on a {plan.cell.platform} machine{other_way}:"
-        yield f"  felloe verify {plan.spec.name} {shlex.join(cell_flags(plan.cell))} --wheel {path}"
+        yield f"  Inspected, not run. Finish the proof on a {platform} machine:"
+    elif artifact.verified == "emulated" and with_proof:
+        yield f"  Tested under an emulator. Finish the proof on a {platform} machine:"
+    else:
+        if with_proof:
+            yield "  Tested: it passed its tests here, in a new environment."
+        return
+    words = [f"felloe verify {plan.spec.name}", *_SHELL_WORD.findall(shlex.join(cell_flags(plan.cell)))]
+    words.append("--wheel")
+    yield from command_lines([*words, _for_shell(artifact.path, columns - 4)], "  ", columns)
+    if artifact.verified == "inspected" and plan.cell.cross_compiles and platform.emulators:
+        yield f"  Or put {platform.emulators[0]} on PATH here, and build again."
+
+
+def _for_shell(path: Path, room: int) -> str:
+    """Quote a path. If it is too long, a pattern takes its place, provided that it matches nothing else."""
+    whole = shlex.quote(str(path))
+    for name in (path.name, shortened(path.name), re.sub(r"-[^-]+(_[^-_]+\.whl)$", r"-*\1", path.name)):
+        parts = str(path.with_name(name)).split("*")
+        quoted = "*".join(map(shlex.quote, parts))
+        if len(quoted) <= room and glob.glob("*".join(map(glob.escape, parts))) == [str(path)]:
+            return quoted
+    return whole
 
 
 def _write_job_summary(rows: Sequence[Sequence[str]]) -> None:

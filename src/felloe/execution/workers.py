@@ -19,7 +19,7 @@ from typing import Any, Generic, Self, TypeVar
 
 from felloe.errors import FelloeError
 from felloe.system.redact import keep_secret, kept_secrets
-from felloe.system.report import Reporter
+from felloe.system.report import Activity, Reporter
 
 Key = TypeVar("Key")
 Task = Callable[[Reporter], object]
@@ -32,8 +32,7 @@ class _Running(Generic[Key]):
     key: Key
     label: str
     events: list[tuple[str, tuple[Any, ...]]] = field(default_factory=list)
-    step: str = "starting"
-    detail: str = ""
+    activity: Activity = field(default_factory=Activity)
 
 
 class Workers(Generic[Key]):
@@ -64,8 +63,8 @@ class Workers(Generic[Key]):
     def next_finished(self, done: int, total: int) -> tuple[Key, Any]:
         """Wait for a task to end. Its result is an error if its worker died."""
         while True:
-            states = (f"{task.label}: {task.step} {task.detail}".rstrip() for task in self._running.values())
-            self._reporter.progress(done, total, "; ".join(states))
+            cells = [(task.label, task.activity) for task in self._running.values()]
+            self._reporter.cells_running(done, total, cells)
             for connection in wait(list(self._running), timeout=1):
                 assert isinstance(connection, Connection)
                 task = self._running[connection]
@@ -78,11 +77,11 @@ class Workers(Generic[Key]):
                     self._replay(task)
                     return task.key, values[0]
                 if name == "progress":
-                    task.detail = f"{values[0]}/{values[1]}" if values[1] else ""
+                    task.activity = task.activity.at(*values)
                 else:
                     task.events.append((name, values))
                 if name == "step_started":
-                    task.step, task.detail = values[0], ""
+                    task.activity = Activity(values[0])
 
     def _spawn(self) -> Connection:
         ours, theirs = Pipe()

@@ -181,7 +181,8 @@ class HttpClient:
                     if max(done, total) > MAX_DOWNLOAD_BYTES:
                         part.unlink()
                         raise Unreachable(f"it is larger than the limit of {MAX_DOWNLOAD_BYTES >> 30} GiB")
-                    self.reporter.progress(done >> 20, total >> 20, f"MiB of {name}")
+                    text = f"MiB of {name}" if total >> 20 else f"downloading {name}"
+                    self.reporter.progress(done >> 20, total >> 20, text)
             if done < total:
                 raise _Retryable("the connection dropped")
 

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from felloe.orchestration.planning import Planned, Workload
-from felloe.orchestration.report import CellReport, Listener, Report, UnplannedWheel
+from felloe.orchestration.report import CellReport, Listener, Report, Skipped, UnplannedWheel
 from felloe.orchestration.request import BuildRequest
 from felloe.orchestration.sets import build_with_whole_sets, finish_set, warn_of_spoiled_sets
 from felloe.pipeline.existing_wheel import request_for, verify_existing
@@ -124,8 +124,7 @@ def _run_cells(
     planned: Planned, running: Iterable[Outcome], report: Report, listener: Listener
 ) -> dict[Node, Outcome]:
     unplanned = unplanned_wheels(planned)
-    for skipped in planned.skipped:
-        listener(skipped)
+    listener(Skipped(planned.skipped))
     for wheel in unplanned:
         listener(wheel)
     report.skipped += planned.skipped

@@ -40,7 +40,14 @@ class SetReport:
     lacks: Sequence[str] = ()
 
 
-Event = SkippedCell | UnplannedWheel | CellReport | SetReport
+@dataclass(frozen=True)
+class Skipped:
+    """The cells that were asked for and cannot be built."""
+
+    cells: Sequence[SkippedCell]
+
+
+Event = Skipped | UnplannedWheel | CellReport | SetReport
 # Is told of each part of a report as soon as it is known.
 Listener = Callable[[Event], None]
 

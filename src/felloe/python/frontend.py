@@ -57,6 +57,7 @@ class Frontend:
         return self._own(Path(folder, "METADATA")).read_bytes()
 
     def build_wheel(self) -> Path:
+        self.workspace.fetcher.reporter.progress(0, 0, "running the build backend")
         with self._backend() as backend:
             return self._own(Path(backend.build("wheel", self.workspace.folder / "wheel", self._settings())))
 

@@ -1,7 +1,10 @@
 """How the lower layers speak to whoever is watching. The base class says nothing."""
 
 import sys
+import time
 from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from felloe.system.redact import redact
 
@@ -10,6 +13,20 @@ def listed(names: Sequence[str], most: int = 12) -> str:
     """Join the first few names, and say how many more there are."""
     shown = ", ".join(names[:most])
     return f"{shown} and {len(names) - most} more" if len(names) > most else shown
+
+
+@dataclass(frozen=True)
+class Activity:
+    """A running step, when it began by the monotonic clock, and the last that it said of its progress."""
+
+    step: str = ""
+    start: float = field(default_factory=time.monotonic)
+    done: int = 0
+    total: int = 0
+    text: str = ""
+
+    def at(self, done: int, total: int, text: str) -> Self:
+        return replace(self, done=done, total=total, text=text)
 
 
 class Reporter:
@@ -29,6 +46,9 @@ class Reporter:
 
     def progress(self, done: int, total: int, text: str) -> None:
         """The running step has got this far. A total of 0 is unknown."""
+
+    def cells_running(self, done: int, total: int, cells: Sequence[tuple[str, Activity]]) -> None:
+        """So many cells have ended, and these, by their labels, are running in other processes."""
 
     def note(self, message: str) -> None:
         """Something that the user should know."""

@@ -43,7 +43,7 @@ def test_a_moved_tag_is_refused_until_it_is_pinned_anew_and_then_builds_again(up
     locked = lock.read_text()
 
     upstream.publish("moving")
-    assert re.search(r"build +up to date", tiny.run("--until", "build").text)
+    assert tiny.run("--until", "build").err.endswith("up to date\n")
     lose_snapshots(upstream)
     tiny.append(tiny.source / "answer.c", "// Another build.")
     refusal = tiny.run(*PROVISION, code=1).err
@@ -122,7 +122,7 @@ def test_a_patch_of_a_local_repository_needs_no_downloads_and_must_apply(upstrea
     upstream.patch("absent", ("one.toml", ""))
     assert "absent" not in tiny.run("--until", "build").err
     edit(patch, "Why.", "Better words.")
-    assert re.search(r"build +up to date", tiny.run("--until", "build").text)
+    assert tiny.run("--until", "build").err.endswith("up to date\n")
     edit(patch, "L 0", "L 2")
     assert "Patch @local:one.toml does not apply" in tiny.run("--until", "build", code=1).err
 

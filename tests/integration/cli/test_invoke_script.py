@@ -21,6 +21,7 @@ case "$*" in
     ln -s "{path}" "$4/bin/python"; ln -s python "$4/bin/pip" ;;
   "-m pip install "*)
     echo {name} >>installs
+    echo "WARNING: said by pip" >&2
     [ ! -e fails-{name} ] || exit 1
     printf '#!/bin/sh\\necho {name}\\n' >.venv/bin/invoke; chmod +x .venv/bin/invoke ;;
 esac
@@ -65,6 +66,15 @@ def test_a_failed_install_leaves_nothing_and_another_python_is_tried():
     assert not Path(".venv").exists()
     python("python3.12", "3.12")
     assert invoke() == "python3.12"
+
+
+def test_what_pip_says_is_shown_only_if_it_fails():
+    Path("fails-python3").touch()
+    assert "said by pip" in invoke(code=3)
+    Path("fails-python3").unlink()
+    env = {"PATH": str(Path("bin").absolute())}
+    done = subprocess.run(["./invoke", "cache"], env=env, capture_output=True, text=True, check=True)
+    assert done.stderr == f"Setting up {Path('.venv').absolute()}\n"
 
 
 def test_a_half_made_environment_is_replaced():

@@ -31,6 +31,8 @@ def build(
 
     summary = Summary(as_json=json)
     with remembering_errors(), Console() as console:
-        report = actions.build(request_of(flags, out=out, until=until, bundle=bundle), console, summary.show)
+        report = actions.build(
+            request_of(flags, out=out, until=until, bundle=bundle), console, console.making_room(summary.show)
+        )
     summary.finish(report)
     return report.exit_code

@@ -26,7 +26,7 @@ def fetch(flags: RecipeFlags, *, bundle: str = "", json: bool = False) -> int:
 
     summary = Summary(as_json=False)
     with remembering_errors(), Console() as console:
-        report = actions.fetch(request_of(flags, bundle=bundle), console, summary.show)
+        report = actions.fetch(request_of(flags, bundle=bundle), console, console.making_room(summary.show))
     summary.finish(report, sys.stderr)
     written = bundle if report.bundle else None
     if json:

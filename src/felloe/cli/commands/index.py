@@ -29,7 +29,10 @@ def index(
     if keep_published and not url:
         raise UsageError("--keep-published needs --url.", "Give the address where the folder is served.")
     folder, site = expand_home(dir), url and site_address(url)
-    wheels = write_index(folder, site, Console(), keep_published=keep_published, link_upstream=link_upstream)
+    with Console() as console:
+        wheels = write_index(
+            folder, site, console, keep_published=keep_published, link_upstream=link_upstream
+        )
     address = f"{site or folder.absolute().as_uri() + '/'}simple/"
     if json:
         listed = [

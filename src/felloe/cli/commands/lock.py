@@ -27,7 +27,7 @@ def lock(flags: RecipeFlags, *, host: str = "", json: bool = False) -> int:
 
     hosts, summary = named_platforms(host, host_platform()), Summary(as_json=False)
     with remembering_errors(), Console() as console:
-        report = actions.lock(request_of(flags), hosts, console, summary.show)
+        report = actions.lock(request_of(flags), hosts, console, console.making_room(summary.show))
     summary.finish(report, sys.stderr)
     if json:
         print_json({"complete": not report.errors, "hosts": [*map(str, hosts)], "pins": report.pins})

@@ -134,7 +134,8 @@ def _add_recipe(
         from felloe.cli.progress import Console
         from felloe.publishing.remote_index import published_wheels
 
-        wheels = published_wheels(selection.loaded, cells, indexes, Console())
+        with Console() as console:
+            wheels = published_wheels(selection.loaded, cells, indexes, console)
         files = list(zip(cells, wheels, strict=True))
         cells = [cell for cell, file in files if not file]
         work.published += [{**cell_keys(spec, cell), "file": file} for cell, file in files if file]

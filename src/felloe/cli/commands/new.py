@@ -40,8 +40,7 @@ def new(
         raise UsageError("--tag belongs to a git source.", "Add --git URL, or use --release for an sdist.")
     if sum(map(bool, (git, url, debian))) > 1:
         raise UsageError("A recipe starts from one source.", "Give one of --git, --url and --debian.")
-    console = Console()
-    with fetcher_for(RecipeFlags(), console) as fetcher:
+    with Console(every_step=True) as console, fetcher_for(RecipeFlags(), console) as fetcher:
         console.cell_started(f"Reading {name}")
         try:
             draft, path = start_recipe(

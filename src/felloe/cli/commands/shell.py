@@ -41,5 +41,5 @@ def shell(
         raise UsageError("--reason belongs to a patch.", "Add --save NAME.")
     patch = None if save is None else NewPatch(plans[0].loaded, save, reason)
     request = ShellRequest(command, patch, expand_home(resume) if resume else None)
-    with workload.fetcher(Console()) as fetcher:
+    with Console(every_step=True) as console, workload.fetcher(console) as fetcher:
         return Shell(plans[0], options, workload.host, fetcher, request).run()

@@ -21,6 +21,6 @@ def verify(flags: RecipeFlags, *, wheel: str = "", json: bool = False) -> int:
 
     summary = Summary(as_json=json)
     with remembering_errors(), Console() as console:
-        report = actions.verify(request_of(flags), Path(wheel), console, summary.show)
+        report = actions.verify(request_of(flags), Path(wheel), console, console.making_room(summary.show))
     summary.finish(report)
     return report.exit_code
