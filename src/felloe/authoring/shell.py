@@ -68,9 +68,10 @@ class Shell:
                 if resumed:
                     apply_patch(resumed, workspace.tree, self.snapshot.git)
             try:
-                code = self._executor(workspace, words).interact(
-                    words, env=self._variables(workspace), cwd=workspace.tree
-                )
+                with workspace.jobserver.serving():
+                    code = self._executor(workspace, words).interact(
+                        words, env=self._variables(workspace), cwd=workspace.tree
+                    )
             except KeyboardInterrupt:
                 self._report_unsaved(*self._keep_edits())
                 raise

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from felloe.execution.executor import Executor, Word, network_variables
+from felloe.execution.jobserver import Jobserver
 from felloe.execution.logs import Log
 from felloe.execution.policy import Policy
 from felloe.recipe.patches import Patch
@@ -55,6 +56,8 @@ class Workspace:
     python_include: Path = Path()
     sources: Mapping[str, Source] = field(default_factory=dict)
     jobs: int = 1
+    # As a `Jobserver` has it.
+    account: Path | None = None
     # Whether all of its commands may download.
     online: bool = False
     # As an `Executor` has it, while the commands share one sandbox.
@@ -76,6 +79,10 @@ class Workspace:
     @property
     def drivers(self) -> Drivers:
         return Drivers(self.folder / "toolchain", self.folder / "tmp" / "drivers.log")
+
+    @property
+    def jobserver(self) -> Jobserver:
+        return Jobserver(self.folder / "jobserver", self.jobs, self.account)
 
     def executor(self) -> Executor:
         """Return an executor for the project's code, which sees each tool that is installed by now."""
@@ -105,7 +112,8 @@ class Workspace:
                 self.fetcher.reporter.progress(*progress)
 
         variables = {**self.variables(), **(env or {})}
-        self.executor().run(words, env=variables, cwd=cwd or self.tree, on_line=watch, timeout=timeout)
+        with self.jobserver.serving():
+            self.executor().run(words, env=variables, cwd=cwd or self.tree, on_line=watch, timeout=timeout)
 
     def variables(self) -> dict[str, str]:
         if not self.online:

@@ -11,6 +11,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -60,12 +61,13 @@ class Workers(Generic[Key]):
         with suppress(OSError):  # `next_finished` tells of a worker that has died.
             connection.send((kept_secrets(), task))
 
-    def next_finished(self, done: int, total: int) -> tuple[Key, Any]:
-        """Wait for a task to end. Its result is an error if its worker died."""
-        while True:
+    def next_finished(self, done: int, total: int, seconds: float) -> tuple[Key, Any] | None:
+        """Wait this long for a task to end. Its result is an error if its worker died."""
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
             cells = [(task.label, task.activity) for task in self._running.values()]
             self._reporter.cells_running(done, total, cells)
-            for connection in wait(list(self._running), timeout=1):
+            for connection in wait(list(self._running), timeout=deadline - time.monotonic()):
                 assert isinstance(connection, Connection)
                 task = self._running[connection]
                 try:
@@ -82,6 +84,7 @@ class Workers(Generic[Key]):
                     task.events.append((name, values))
                 if name == "step_started":
                     task.activity = Activity(values[0])
+        return None
 
     def _spawn(self) -> Connection:
         ours, theirs = Pipe()

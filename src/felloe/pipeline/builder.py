@@ -24,7 +24,7 @@ def stage_for(recipe: Recipe) -> type[CompileStage]:
 
 
 def uses_every_core(recipe: Recipe) -> bool:
-    """Bazel does, and so does a program's own build. Most Python builds compile one file at a time."""
+    """Bazel does, and so does a program's own build."""
     return bool(recipe.bazel) or recipe.product == "program"
 
 

@@ -28,6 +28,8 @@ class Options:
     out: Path = Path("dist")
     source: Path | None = None
     jobs: int | None = None
+    # Where a cell that runs beside others is lent its jobs. The session sets it for each.
+    account: Path | None = None
     until: str = STEPS[-1]
     build_number: str = ""
     retry: bool = True
@@ -43,6 +45,7 @@ class Job:
     fetcher: Fetcher
     jobs: int
     log: Log
+    account: Path | None = None
 
     @classmethod
     def start(

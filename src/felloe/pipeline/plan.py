@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -11,7 +12,7 @@ from msgspec import structs
 from felloe.builders.base import BuilderOptions
 from felloe.frameworks.base import FrameworkAdapter
 from felloe.frameworks.registry import FRAMEWORKS
-from felloe.pipeline.builder import Builder, stage_for
+from felloe.pipeline.builder import Builder, stage_for, uses_every_core
 from felloe.python.languages import languages_of
 from felloe.recipe.cell import Cell, title_of
 from felloe.recipe.loader import LoadedRecipe
@@ -67,6 +68,14 @@ class Plan:
         """Every source that it needs, by name: `source`, `overlay:FOLDER`, and the builder's own."""
         overlays = {f"overlay:{overlay.into}": overlay.source for overlay in self.spec.overlays}
         return {"source": self.spec.source, **overlays, **self.builder.stage.sources()}
+
+    @cached_property
+    def borrows_jobs(self) -> bool:
+        """Whether its build asks a jobserver for each further job, and so needs no number beforehand."""
+        if not self.builder.packager.compilation or uses_every_core(self.spec):
+            return False
+        renderer, written = self._renderer_at(replace(PLACEHOLDERS, jobs=2), {}), self.loaded.recipe.build
+        return bool(renderer.value(written, "build") == self.renderer.value(written, "build"))
 
     def with_facts(self, facts: Facts) -> "Plan":
         """Render the recipe a second time, now that the facts of its needs are known."""

@@ -90,7 +90,8 @@ class CellRunner:
         name = "-".join(filter(None, (plan.spec.name, identity[:10], variant)))
         self.plan, self.options = plan, options
         heading = Heading(bazel=bool(plan.builder.stage.NAME), own_compiler=bool(plan.builder.toolchains))
-        self.job = Job.start(name, host, fetcher, options.jobs or default_jobs(plan, host), heading)
+        job = Job.start(name, host, fetcher, options.jobs or default_jobs(plan, host), heading)
+        self.job = replace(job, account=options.account)
         self.steps: list[StepRecord] = []
         self.product: ArtifactFile | None = None
         self._products = products

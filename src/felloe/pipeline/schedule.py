@@ -1,5 +1,6 @@
-"""Which cells may start beside those that are running, and with how many jobs each."""
+"""Which cells may start beside those that are running, with how many jobs each, and who is lent the rest."""
 
+from collections import deque
 from collections.abc import Collection, Mapping, Sequence
 
 from felloe.host.machine import Host
@@ -30,6 +31,8 @@ def to_start(
     for node in wanting:
         most = jobs or default_jobs(node.plan, host)
         takes_all = uses_every_core(node.plan.spec) and node not in followers
+        if node.plan.borrows_jobs or node.plan.cell.pure:
+            most = 1
         trial = {**chosen, node: most if takes_all else min(most, share)}
         # Followers may crowd the cores, or the odd one out would run alone. `jobs` is a firm limit.
         room = cores * 2 if not jobs and all(other in followers for other in trial) else cores
@@ -37,6 +40,22 @@ def to_start(
         if not chosen or (sum(trial.values()) <= room and memory <= host.memory_mb):
             chosen = trial
     return {node: count for node, count in chosen.items() if node not in running}
+
+
+def deal_spare_jobs(
+    borrowers: Sequence[Node], in_use: Mapping[Node, int], host: Host, jobs: int | None
+) -> dict[Node, int]:
+    """Share out the free cores among running cells, one at a time and as far as the memory goes."""
+    held, spare = dict(in_use), (jobs or host.cores) - sum(in_use.values())
+    free_mb = host.memory_mb - sum(_memory_mb(*item) for item in held.items())
+    turns = deque(borrowers)
+    while turns and spare > 0:
+        node = turns.popleft()
+        further_mb = _memory_mb(node, held[node] + 1) - _memory_mb(node, held[node])
+        if jobs or (held[node] < default_jobs(node.plan, host) and further_mb <= free_mb):
+            held[node], spare, free_mb = held[node] + 1, spare - 1, free_mb - further_mb
+            turns.append(node)
+    return {node: held[node] - in_use[node] for node in borrowers}
 
 
 def other_pythons(node: Node, nodes: Collection[Node]) -> list[Node]:

@@ -15,6 +15,8 @@ from felloe.execution.logs import CommandFailed
 from felloe.execution.workers import Workers
 from felloe.host.machine import Host
 from felloe.net.indexes import IndexOptions
+from felloe.pipeline.budget import Budget
+from felloe.pipeline.durations import longest_first, record_duration
 from felloe.pipeline.graph import Graph, Node
 from felloe.pipeline.job import STEPS, Options
 from felloe.pipeline.needs import needs_of
@@ -124,6 +126,8 @@ class Session:
         nodes = [node for node in graph if node in works or node in to_build]
         for node in nodes:
             needs_of(node.plan)  # A tool that cannot be had is refused before any cell starts.
+        if side_by_side and len(nodes) > 1 and (self.options.jobs or self.host.cores) > 1 and builds:
+            nodes = longest_first(nodes, self.fetcher)
         until = {node: "repair" if node.is_untested else "verify" for node in to_build}
         run = _Run(self, nodes, dict(works), until, for_requirements)
         return run.outcomes(side_by_side=side_by_side)
@@ -210,7 +214,8 @@ class _Run:
         self._session, self._works, self._build_until = session, works, build_until
         self._for_requirements = for_requirements
         self._waiting, self._listed = nodes, set(nodes)
-        self._running: dict[Node, int] = {}
+        self._running: set[Node] = set()
+        self._budget = Budget(session.host, session.options.jobs, session.fetcher.cache)
         self.ended: dict[Node, CellResult] = {}
         self._prerequisites = Prerequisites(session.host, session.fetcher)
         self._earlier_steps: dict[Node, list[StepRecord]] = {}
@@ -221,6 +226,7 @@ class _Run:
     def outcomes(self, *, side_by_side: bool) -> Iterator[Outcome]:
         """Yield each listed cell as it ends. A prerequisite's failure is that of the cells that need it."""
         with ExitStack() as stack:
+            stack.enter_context(self._budget)
             workers = stack.enter_context(Workers[Node](self._session.fetcher.reporter))
             while self._waiting or self._running:
                 node, result = self._next_result(workers if side_by_side else None)
@@ -260,22 +266,39 @@ class _Run:
             if blocked := self._blocked(node):
                 self._waiting.remove(node)
                 return node, blocked
-        starting = to_start(ready, self._running, session.host, session.options.jobs, self._followers)
-        if not workers or (not self._running and len(starting) == 1):
+        if not workers or (not self._running and len(self._to_start(ready, {})) == 1):
             self._waiting.remove(ready[0])
             return ready[0], session.run_cell(self._task(ready[0], session.options.jobs))
-        for node, jobs in starting.items():
-            label = node.plan.spec.name + (f" {node.plan.cell.python}" if node in self._followers else "")
-            workers.start(node, label, self._in_worker(self._task(node, jobs)))
-            self._waiting.remove(node)
-        self._running |= starting
-        node, answer = workers.next_finished(len(self.ended), len(self.ended) + len(pending))
-        del self._running[node]
+        finished, weighed = None, None
+        while not finished:
+            in_use = self._budget.collect()
+            if in_use != weighed:  # A cell that can start comes before a further job for one that runs.
+                for node, jobs in self._to_start(ready, in_use).items():
+                    self._start(node, jobs, workers)
+                    ready.remove(node)
+                weighed = in_use
+            self._budget.lend()
+            done = len(self.ended)
+            finished = workers.next_finished(done, done + len(pending), self._budget.patience)
+        node, answer = finished
+        self._running.remove(node)
+        self._budget.leave(node)
         if isinstance(answer, FelloeError):
             return node, CellResult(error=answer)
         result, claimed = answer
         session.claimed |= claimed
         return node, result
+
+    def _to_start(self, ready: Sequence[Node], in_use: Mapping[Node, int]) -> dict[Node, int]:
+        return to_start(ready, in_use, self._session.host, self._session.options.jobs, self._followers)
+
+    def _start(self, node: Node, jobs: int, workers: Workers[Node]) -> None:
+        account = self._budget.enter(node, jobs)
+        task = self._task(node, self._session.options.jobs if account else jobs, account)
+        label = node.plan.spec.name + (f" {node.plan.cell.python}" if node in self._followers else "")
+        workers.start(node, label, self._in_worker(task))
+        self._waiting.remove(node)
+        self._running.add(node)
 
     def _blocked(self, node: Node) -> CellResult | None:
         for other in node.edges:
@@ -301,17 +324,20 @@ class _Run:
         self.ended[node] = result = replace(result, steps=list(steps.values()))
         if not result.error:
             self._prerequisites.record(node, result.product)
+        for step in result.steps:
+            if (step.name, step.status) == ("build", "ran"):
+                record_duration(node.plan, step.seconds, self._session.fetcher)
         if result.warmed_compile_cache:
             self._followers.update(other_pythons(node, self._waiting))
         return result
 
-    def _task(self, node: Node, jobs: int | None) -> CellTask:
+    def _task(self, node: Node, jobs: int | None, account: Path | None = None) -> CellTask:
         options = self._session.options
         if node not in self._listed:
             options = Options(retry=options.retry)
         return CellTask(
             node.plan,
-            replace(options, jobs=jobs, source=options.source if node.is_asked else None),
+            replace(options, jobs=jobs, account=account, source=options.source if node.is_asked else None),
             self._works.get(node),
             self._build_until.get(node, ""),
             _products(node, self.ended, self._session.fetcher),

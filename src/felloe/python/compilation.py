@@ -12,6 +12,7 @@ from felloe.errors import FelloeError
 from felloe.execution.executor import SYSTEM_PATH
 from felloe.python.build_tools import Ccache, build_tools, build_tools_need
 from felloe.python.machine_files import cmake_file, meson_file
+from felloe.python.parallel import connect_setuptools
 from felloe.python.python_config import configure_python, target_variables
 from felloe.python.target_machine import CONFIG_PROGRAM, TargetMachine
 from felloe.recipe.cell import BuildTarget
@@ -61,6 +62,7 @@ class Compilation:
             "PKG_CONFIG_LIBDIR": ":".join(map(str, pkg_config_folders(libraries or drivers.root))),
             "CMAKE_TOOLCHAIN_FILE": str(drivers.root / "toolchain.cmake"),
             "CMAKE_BUILD_PARALLEL_LEVEL": str(workspace.jobs),
+            "CARGO_MAKEFLAGS": workspace.jobserver.makeflags,
         }
 
     def prepare(self, workspace: Workspace, other_folders: Mapping[Path, str] = {}) -> None:
@@ -95,6 +97,7 @@ class Compilation:
         cmake = cmake_file(drivers, target, sysroot, libraries, emulator)
         (drivers.root / "toolchain.cmake").write_text(cmake)
         (drivers.root / "meson.ini").write_text(meson_file(drivers, target, workspace.python, emulator))
+        connect_setuptools(workspace)
         variables = drivers.variables() | target_variables(target)
         configure_python(
             workspace, variables, target.platform if target.cross else None, self.deployment_target

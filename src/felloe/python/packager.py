@@ -22,6 +22,7 @@ from felloe.python.compilation import Compilation
 from felloe.python.cython import regenerate
 from felloe.python.frontend import BACKEND_FILES, Frontend, Settings, has_backend
 from felloe.python.packing import Project, pack_tree
+from felloe.python.parallel import connect_programs
 from felloe.python.python_config import configure_python
 from felloe.python.requirements import FurtherRequirements, refuse_cross_rust
 from felloe.recipe.cell import BuildTarget, Cell
@@ -179,6 +180,8 @@ class Packager:
 
     def run(self, commands: Iterable[Sequence[str]], workspace: Workspace) -> Path:
         """Run the commands in the tree, package it, and return the artifact."""
+        if self.compilation:
+            connect_programs(workspace)
         if self.build.cythonize:
             regenerate(workspace, self.target.python)
         with ExitStack() as stack:

@@ -8,8 +8,10 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import IO, Literal, NoReturn
 
@@ -58,6 +60,16 @@ def unpack(archive: Path, folder: Path, label: str, *, strip_top: bool = True) -
         for entry in top.iterdir():
             entry.rename(folder / entry.name)
         top.rmdir()
+
+
+def sizes_in(archive: Path) -> dict[str, int]:
+    """Return the size of each file by its name, as far as the archive can be read."""
+    sizes = {}
+    with suppress(*_DAMAGE):
+        for member in islice(_members(archive), MAX_MEMBERS):
+            if member.kind == "file":
+                sizes[member.name] = member.size
+    return sizes
 
 
 def _extract(members: Iterator[_Member], root: Path, label: str) -> None:

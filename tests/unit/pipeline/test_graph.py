@@ -70,7 +70,8 @@ def test_a_recipes_own_parameter_keeps_the_name_of_a_newer_flag():
     ("names", "cores", "memory_mb", "expected"),
     [
         ("a b c", 2, 8192, {"a": 1, "b": 1}),
-        ("a b", 8, 16384, {"a": 4, "b": 4}),
+        ("a b", 8, 16384, {"a": 1, "b": 1}),
+        ("counts a", 8, 16384, {"counts": 4, "a": 1}),
         ("a large b", 4, 4096, {"a": 1, "b": 1}),
         ("labmaze a", 2, 16384, {"labmaze": 2}),
         ("large a", 2, 2048, {"large": 1}),
@@ -80,6 +81,7 @@ def test_cells_start_as_far_as_cores_and_memory_allow(names, cores, memory_mb, e
     for name in "abc":
         recipe(name)
     recipe("large", "needs.memory_mb = 4000")
+    recipe("counts", 'build.commands = [["scons", "-j{{ jobs }}"]]')
     host = Host(LINUX_X86_64, cores, memory_mb)
     started = to_start(nodes(*names.split(), host=host), {}, host, None)
     assert {node.project: jobs for node, jobs in started.items()} == expected
@@ -88,7 +90,7 @@ def test_cells_start_as_far_as_cores_and_memory_allow(names, cores, memory_mb, e
 def test_the_pythons_of_a_platform_run_in_a_row():
     host = Host(LINUX_X86_64, 8, 16384)
     first, second = nodes("psycopg2", python="3.13,3.14")
-    assert to_start([first, second], {}, host, None) == {first: 8}
+    assert to_start([first, second], {}, host, None) == {first: 1}
     assert to_start([second], {first: 1}, host, None) == {}
 
 

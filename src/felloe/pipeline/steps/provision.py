@@ -113,6 +113,7 @@ def provision(inputs: BuildInputs, job: Job) -> Provisioned:
             fetcher=fetcher,
             log=job.log,
             jobs=job.jobs,
+            account=job.account,
         )
     )
     for cache in workspace.policy.writable:
