@@ -11,7 +11,7 @@ from functools import cached_property
 from felloe.diagnose.logs import Window
 from felloe.diagnose.phrases import first_match
 from felloe.diagnose.suppliers import package_manager_signs
-from felloe.diagnose.wording import BuildContext
+from felloe.diagnose.wording import BuildContext, setting
 from felloe.system.redact import redact
 
 _BAZEL = ("{bazel|execroot/|.bzl|/BUILD:#|Compiling ...failed: (Exit}",)
@@ -25,6 +25,7 @@ _FRAME = re.compile(r'File "([^"\n]{1,400})", line (\d{1,7})')
 _INSTALLED = re.compile(r"(?:site|dist)-packages[/\\](\w+)", re.ASCII)
 _SYSTEM = re.compile(r"/include/c\+\+/|/usr/lib/gcc/|\.sdk/|/lib/clang/")
 _LIBRARY = re.compile(r"(?:/usr|/usr/local|/opt/\w+|/envs/[\w.-]+|conda\d?)/include/(\w+)", re.ASCII)
+_PYTHON = re.compile(rb"(?:[/\\][Pp]ython|cpython-|\.cp)3\.?([6-9]|[1-9]\d)(?!\d)")
 _PARAGRAPH_END = re.compile(r"\n\s*\n|\n\s*(?:Call Stack|-- |CMake Error|A full log)")
 
 
@@ -58,7 +59,13 @@ class LogEvidence:
     @cached_property
     def package_manager(self) -> str:
         signs = package_manager_signs()
-        return next((name for name in signs if self._shows(signs[name])), "apt")
+        # felloe runs on Linux with glibc, or on a Mac. Any other system in its logs is the target.
+        possible = ["brew"] if self.by_felloe else list(signs)
+        return next((name for name in possible if self._shows(signs[name])), "apt")
+
+    def export(self, **variables: str) -> str:
+        """Return the command that sets variables in the shell of the log's system."""
+        return setting(variables, self.context)
 
     @cached_property
     def package(self) -> str:
@@ -67,6 +74,12 @@ class LogEvidence:
         match = match or first_match(_FAILED_PACKAGE, self.window, self.around)
         name = match.names["name"].partition("==")[0] if match else ""
         return name if re.fullmatch(r"\w[\w.-]*", name) and name not in _NOT_PACKAGES else "PACKAGE"
+
+    @property
+    def python(self) -> str:
+        """The version of Python that the log's paths name, or else a placeholder."""
+        found = _PYTHON.search(self.window.plain)
+        return f"3.{found[1].decode()}" if found else "VERSION"
 
     @cached_property
     def context(self) -> BuildContext:

@@ -14,6 +14,7 @@ class Supplier(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     names: tuple[str, ...]
     apt: str
     dnf: str = ""
+    apk: str = ""
     brew: str = ""
     # conda-forge's, for a recipe's libraries.conda and tools.conda.
     conda: str = ""

@@ -1,5 +1,6 @@
 """Words a remedy for the person whose build failed: as lines of a recipe, or as commands to run by hand."""
 
+import re
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -45,6 +46,10 @@ class BuildContext:
     uv: bool = False
     package_manager: str = "apt"
     package: str = "PACKAGE"
+
+    @property
+    def has_posix_shell(self) -> bool:
+        return self.package_manager != "vcpkg"
 
 
 def describe(remedy: Remedy | UnknownPackage, context: BuildContext) -> str:
@@ -119,8 +124,14 @@ def _in_recipe(table: str, keys: Mapping[str, object]) -> str:
 def _variables(variables: Mapping[str, str], context: BuildContext) -> str:
     if context.by_felloe:  # It passes on none of the user's variables.
         return _in_recipe("build.env", variables)
-    settings = (f"{name}={shlex.quote(value)}" for name, value in variables.items())
-    return f"Build again after: export {' '.join(settings)}"
+    return f"Build again after: {setting(variables, context)}"
+
+
+def setting(variables: Mapping[str, str], context: BuildContext) -> str:
+    """Return the command that sets variables: in a POSIX shell, or in cmd."""
+    if not context.has_posix_shell:
+        return " && ".join(f'set "{name}={value}"' for name, value in variables.items())
+    return f"export {' '.join(f'{name}={shlex.quote(value)}' for name, value in variables.items())}"
 
 
 def _build_requirement(line: str, context: BuildContext) -> str:
@@ -130,18 +141,32 @@ def _build_requirement(line: str, context: BuildContext) -> str:
         return _in_recipe("build", {"requires": [line]}) + caveat
     pip = "uv pip" if context.uv else "python -m pip"
     if not any(bound.operator.startswith("<") for bound in bounds):
-        return f"{pip} install {'' if bounds else '--upgrade '}{shlex.quote(line)}"
+        quoted = shlex.quote(line) if context.has_posix_shell else f'"{line}"'
+        return f"{pip} install {'' if bounds else '--upgrade '}{quoted}"
     # An isolated build installs the newest release for itself, so only a constraint holds it back.
     install = f"{pip} install --build-constraint build.txt {context.package} (pip 25.3 or later)"
     if context.uv:
         install = f"{pip} install --build-constraints build.txt {context.package}"
+    if not context.has_posix_shell:  # cmd's echo would write the quotes too.
+        return f"Write the line {line} into build.txt, then: {install}"
     return f"echo {shlex.quote(line)} > build.txt, then: {install}"
 
 
 def _system_package(name: str, file: str, context: BuildContext) -> str:
     supplier = supplier_of(name)
     if context.package_manager == "vcpkg":
+        packages = supplier and (supplier.conda_tools or supplier.conda)
+        if supplier and packages and supplier.brew:  # What Homebrew lacks is for Linux alone.
+            return f"In a conda environment: conda install -c conda-forge {packages}"
         return f"Install {name}, such as from conda-forge or vcpkg, where the build can find it."
+    if context.package_manager == "apk":
+        if re.search(r"\.so\.\d", name):  # apk knows each package by the libraries in it.
+            return f"apk add so:{name}"
+        if supplier and supplier.apk:
+            return f"apk add {supplier.apk}"
+        if file.startswith("bin/"):
+            return f"apk add cmd:{name}"
+        return f"Find its -dev package with: apk search {stem_of(name.partition('/')[0]) or name}"
     if context.package_manager == "brew":
         if supplier and supplier.brew:
             return f"brew install {supplier.brew}"

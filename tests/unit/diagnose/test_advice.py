@@ -1,5 +1,7 @@
 """A fix uses what the log shows."""
 
+import re
+
 import pytest
 
 from tests.support.logs import DATA, causes, prefixed, wrapped
@@ -61,6 +63,63 @@ def test_a_name_keeps_its_case_through_wrapping_and_prefixes():
 def test_the_system_of_the_log_chooses_the_package_manager():
     assert "brew install portaudio" in told("/Users/a/" + MISSING.format("portaudio.h"))
     assert "apt" not in told("cl.exe\nC1083: Cannot open include file: 'portaudio.h': No such file")
+
+
+ON_WINDOWS = 'File "C:\\Users\\a\\Python313\\Lib\\site-packages\\pip\\main.py", line 1\n'
+ON_ALPINE = "creating build/lib.linux-x86_64-cpython-313/a.cpython-313-x86_64-linux-musl.so\n"
+
+
+@pytest.mark.parametrize(
+    ("log", "expected"),
+    [
+        (ON_ALPINE + MISSING.format("ffi.h"), "apk add libffi-dev"),
+        (ON_ALPINE + MISSING.format("linux/ethtool.h"), "apk add linux-headers"),
+        (ON_ALPINE + MISSING.format("frob/widget.h"), "apk search frob"),
+        (ON_ALPINE + MISSING.format("Python.h"), "apk add python3-dev"),
+        (ON_ALPINE + "error: command 'gcc' failed: No such file or directory", "apk add build-base"),
+        ("ImportError: Error loading shared library libpq.so.5: No such file", "apk add so:libpq.so.5"),
+        ("a.c(1): fatal error C1083: Cannot open include file: 'zlib.h': No such file", "conda-forge zlib"),
+        (
+            "CMake Error at C:/Users/a/b.cmake:1 (message):\n Could NOT find GSL (missing: A)",
+            "conda-forge gsl",
+        ),
+        (ON_WINDOWS + "AttributeError: cython_sources", "into build.txt"),
+        ("ImportError: DLL load failed: A dynamic link library (DLL) initialization routine", "VCRedist"),
+        ("ImportError: DLL load failed while importing _a: Le module est introuvable.", "Visual C++ runtime"),
+        (
+            "DLL load failed while importing _a: The specified procedure could not be found.",
+            "Update the Visual",
+        ),
+        (
+            f"{ON_WINDOWS}error: Microsoft Visual C++ 14.0 or greater is required.\nFailed to build annoy",
+            "felloe build annoy --platform windows-x86_64 --python 3.13",
+        ),
+    ],
+)
+def test_windows_and_alpine_get_their_own_advice(log, expected):
+    assert expected in told(log)
+    assert not re.search(r"\b(apt|dnf|brew)\b", told(log))
+
+
+@pytest.mark.more
+@pytest.mark.parametrize("start", [ON_WINDOWS, ON_ALPINE])
+def test_no_real_log_gets_apt_or_dnf_on_those_systems(start):
+    logs = sorted((DATA / "caused").glob("*.log"))
+    fixes = {
+        path.name: " ".join(cause.fix for cause in causes(start + path.read_text(errors="replace")))
+        for path in logs
+    }
+    found = [name for name, fix in fixes.items() if re.search(r"apt install|apt-file|dnf ", fix)]
+    assert (len(logs) > 100, found) == (True, [])
+
+
+def test_on_windows_variables_are_set_as_cmd_does():
+    assert 'set "INCLUDE=FOLDER;%INCLUDE%"' in told(ON_WINDOWS + MISSING.format("frob.h"))
+
+
+def test_a_list_of_other_systems_wheels_is_no_sign_of_the_logs_own():
+    links = "Skipping link: a-1-cp313-cp313-win_amd64.whl, a-1-cp313-cp313-musllinux_1_2_x86_64.whl\n"
+    assert "apt install libffi-dev" in told(links + MISSING.format("ffi.h"))
 
 
 def test_the_build_system_of_the_log_chooses_how_to_pass_a_flag():

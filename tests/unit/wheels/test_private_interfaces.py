@@ -1,4 +1,4 @@
-"""What felloe uses of auditwheel, delocate and delvewheel that none promises. A new release must pass these."""
+"""What felloe uses of auditwheel, delocate and delvewheel that none promises. New releases must pass."""
 
 import sys
 
