@@ -92,7 +92,7 @@ _HELP: dict[str, str | Value] = {
     "build_number": Value(
         "N", "The wheels' build tag. Of two wheels that are alike, installers take the higher."
     ),
-    "remote_cache": Value("URL", "An http(s) or grpc(s) cache for Bazel. Or set FELLOE_REMOTE_CACHE."),
+    "remote_cache": Value("URL", "An http(s) cache, or grpc(s) for Bazel. Or set FELLOE_REMOTE_CACHE."),
     "remote_executor": Value("URL", "A grpc(s) executor for Bazel. Or set FELLOE_REMOTE_EXECUTOR."),
     "remote_header": Value("NAME=VALUE", "For those services. Repeatable. Or set FELLOE_REMOTE_HEADERS."),
 }

@@ -93,6 +93,7 @@ def _sandbox_exec(policy: Policy, *, has_proxy: bool) -> list[str]:
     ]
     if not policy.network:
         rules += ["(deny network*)", f"(allow network* {below([policy.folder])})"]
+        rules += [f'(allow network-outbound (remote ip "localhost:{port:d}"))' for _, port in policy.servers]
     if has_proxy:
         rules.append('(allow network-outbound (remote ip (param "PROXY")))')
     parameters = [*(f"P{number}={path}" for number, path in enumerate(paths)), *([PROXY_ADDRESS] * has_proxy)]

@@ -41,7 +41,8 @@ class Builder:
         stage = stage_for(spec).of(spec, renderer, machine, options)
         if stage.NAME:
             return cls(stage, Packager.after_stage(spec, renderer.cell, stage.toolchains.get("target")))
-        return cls(stage, Packager.alone(spec, renderer.cell, renderer.loaded.set_pins))
+        packager = Packager.alone(spec, renderer.cell, renderer.loaded.set_pins)
+        return cls(stage, replace(packager, remote=options.remote))
 
     @property
     def languages(self) -> tuple[Language, ...]:

@@ -1,9 +1,11 @@
 """ccache, make and pkgconf from conda-forge, and ccache's settings."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from felloe.builders.remote import Remote
 from felloe.builders.workspace import Workspace
 from felloe.store.entries import digest
 from felloe.store.lock_file import Pin
@@ -71,6 +73,34 @@ class Ccache:
             "stats_log": self._log,
         }
         return [str(program), *(f"{name}={value}" for name, value in settings.items())]
+
+    @contextmanager
+    def sharing(self, remote: Remote) -> Iterator[Workspace]:
+        """Yield a workspace whose compiles also read and fill the remote cache, if there is one."""
+        workspace, reporter = self.workspace, self.workspace.fetcher.reporter
+        if remote.cache.startswith("grpc"):
+            reporter.warn_once(
+                "A gRPC cache serves only Bazel, so other builds go without it.",
+                "Give --remote-cache the server's http(s) address, which serves both.",
+            )
+        if not remote.cache.startswith("http"):
+            yield workspace
+            return
+        from felloe.net.http_cache import HttpCache, serving_ccache
+
+        cache = HttpCache(remote.cache, dict(remote.headers), self.project)
+        with serving_ccache(cache) as (port, address):
+            yield replace(
+                workspace,
+                env={**workspace.env, "CCACHE_REMOTE_STORAGE": address, "CCACHE_RESHARE": "true"},
+                policy=replace(workspace.policy, servers=(("127.0.0.1", port),)),
+            )
+        if cache.read_fault:
+            reporter.warn_once(
+                f"The remote cache {remote.cache} failed ({cache.read_fault}); built without it."
+            )
+        elif cache.write_fault:
+            reporter.warn_once(f"The remote cache {remote.cache} stored nothing more ({cache.write_fault}).")
 
     def hits(self) -> int:
         lines = self._log.read_text(errors="replace").splitlines() if self._log.exists() else []

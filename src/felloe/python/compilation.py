@@ -83,6 +83,10 @@ class Compilation:
             ccache=self.ccache(workspace).command(tools["ccache"], self.toolchain)
             if "ccache" in tools
             else (),
+            linked_folders={
+                workspace.python_include: "python",
+                **({libraries: "library"} if libraries else {}),
+            },
             first_flags=[f"-I{drivers.root / _OLD_API.name}"] if self.old_python_api else [],
             baseline_sources=[workspace.tree.resolve() / name for name in self.baseline_sources],
             last_flags=flags if self.keep_debug else [*flags, "-g0"],

@@ -13,6 +13,7 @@ from typing import Self
 
 from felloe.builders.base import Gathered, Remarks
 from felloe.builders.language import Language
+from felloe.builders.remote import Remote
 from felloe.builders.workspace import Workspace
 from felloe.errors import FelloeError
 from felloe.execution.logs import CommandFailed
@@ -69,6 +70,7 @@ class Packager:
     native: bool | None = False
     # None where build.requires is all that is installed. The pins that it gives are in the key.
     further: FurtherRequirements | None = field(default=None, compare=False)
+    remote: Remote = field(default_factory=Remote, compare=False)
     # The last lines that its commands printed.
     output: deque[str] = field(default_factory=lambda: deque(maxlen=200), compare=False)
 
@@ -185,6 +187,8 @@ class Packager:
         if self.build.cythonize:
             regenerate(workspace, self.target.python)
         with ExitStack() as stack:
+            if self.compilation:
+                workspace = stack.enter_context(self.compilation.ccache(workspace).sharing(self.remote))
             for language in self.languages:
                 workspace = stack.enter_context(language.building(workspace))
             for command in commands:

@@ -1,7 +1,7 @@
 """A toolchain as the programs and variables that setuptools, make and autoconf expect."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,11 +36,15 @@ class Drivers:
         *,
         libraries: Path | None = None,
         ccache: Sequence[str] = (),
+        linked_folders: Mapping[Path, str] = {},
         first_flags: Sequence[str] = (),
         last_flags: Sequence[str] = (),
         baseline_sources: Sequence[Path] = (),
     ) -> None:
-        """Write the programs. `python` runs the compilers' drivers, and `ccache` goes before each compile."""
+        """Write the programs. `python` runs the compilers' drivers, and `ccache` goes before each compile.
+
+        `linked_folders` lie outside the workspace, and hold headers. Each has the name of its link here.
+        """
         commands, root = toolchain.commands(), str(self.root)
         flags = {
             "first": [*first_flags, *with_root(commands.compile_flags, root)],
@@ -54,6 +58,9 @@ class Drivers:
             flags["last"] += [f"-isystem{folder}" for folder in header_folders(libraries)]
             flags["link"].insert(0, f"-L{libraries}/lib")
             flags["program"] = [f"-Wl,-rpath,{libraries}/lib"]
+        links = {str(folder): f"{root}/{name}-files" for folder, name in linked_folders.items()}
+        for folder, link in links.items():
+            Path(link).symlink_to(folder)
         for role, alias in _NAMES[commands.family].items():
             text = script_text(
                 "driver",
@@ -61,6 +68,7 @@ class Drivers:
                 is_zig=commands.is_zig,
                 compiler=f"{root}/bin/gcc",
                 ccache=[*ccache],
+                header_links=links,
                 flags=flags,
                 hidden_functions=toolchain.functions_to_hide(),
                 libraries=str(libraries or ""),

@@ -1,6 +1,8 @@
 """Real builds that compile side by side, within one budget of jobs."""
 
 import re
+import subprocess
+import time
 import uuid
 from pathlib import Path
 
@@ -8,7 +10,8 @@ import pytest
 
 from tests.integration.backends.test_backends import SPEEDUPS, project
 from tests.support.backends import build
-from tests.support.cli import felloe
+from tests.support.cli import FELLOE, felloe
+from tests.support.isolation import processes_in
 from tests.support.small_index import SmallIndex, sdist_recipe
 
 # Each call of the compiler notes when it ran. `WORK MARK` takes a second.
@@ -100,3 +103,23 @@ def test_make_and_ninja_in_two_cells_keep_to_one_budget(test_cache, ninja):
     assert most_at_once(second, "ninja") > 1
     serial = re.findall(r"(?m)^ran serial .*\n", second)
     assert (len(serial), most_at_once("".join(serial))) == (6, 1)
+
+
+@pytest.mark.slow
+def test_killed_amid_its_compiles_it_leaves_no_process_and_resumes_to_the_same_bytes(test_cache):
+    files = {f"{name}.c": f"int {name}(void) {{ return 1; }}\n" for name in "abcde"}
+    files |= {"m.c": SPEEDUPS, "broken.c": "#error broken\n", "setup.py": SETUP, "work": WORK}
+    project(settings=f'build.env.ROUND = "{uuid.uuid4()}"', files=files, call="import digest")
+    work = (test_cache / "felloe/work").resolve() / "digest-"
+    command = [*FELLOE, "build", "digest", "--python=3.14", "--jobs=3"]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as running:
+        while sum(process.info["cmdline"] == ["sleep", "0.5"] for process in processes_in(work)) < 2:
+            assert running.poll() is None
+        running.kill()
+    deadline = time.monotonic() + 30
+    while processes_in(work):
+        assert time.monotonic() < deadline
+    resumed = build("digest", "linux-x86_64", "--jobs=3")
+    settings = f'build.env = {{ CCACHE_DISABLE = "1", ROUND = "{uuid.uuid4()}" }}'
+    project(settings=settings, files=files, call="import digest")
+    assert build("digest", "linux-x86_64", "--jobs=1")["sha256"] == resumed["sha256"]

@@ -51,7 +51,9 @@ def main() -> NoReturn:
             landlock.confine(settings.read, settings.write, network=settings.network, ports=ports)
             _become(settings, words)
         if settings.has_namespaces and not settings.network:
-            namespaces.leave_network()
+            relay = Relay(settings.servers) if settings.servers else None
+            if namespaces.leave_network() and relay:
+                relay.listen()
         _end_as(_run(settings, words, lambda: None))
     except OSError as error:
         _fail(f"Cannot enter the sandbox: {error}")

@@ -43,8 +43,8 @@ def join(process: int) -> None:
         os.close(descriptor)
 
 
-def leave_network() -> None:
-    """Move to a network of its own and change nothing else, where the system allows it."""
+def leave_network() -> bool:
+    """Move to a network of its own and change nothing else. Returns whether the system allows it."""
     for way in (_leave_network_as_root, lambda: _unshare_as(_NETWORK, os.geteuid(), os.getegid())):
         # Tried in a child, since AppArmor lets a process into a namespace and then grants it nothing there.
         child = os.fork()
@@ -56,7 +56,8 @@ def leave_network() -> None:
                 os._exit(1)
         if os.waitpid(child, 0)[1] == 0:
             way()
-            return
+            return True
+    return False
 
 
 def add_address(address: str, number: int) -> None:

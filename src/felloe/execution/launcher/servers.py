@@ -62,7 +62,7 @@ class Relay:
 
     def _run(self, channel: socket.socket) -> None:
         descriptors = socket.recv_fds(channel, 1, len(self._servers))[1]
-        for descriptor, server in zip(descriptors, self._servers, strict=True):
+        for descriptor, server in zip(descriptors, self._servers, strict=False):  # None, if it is not needed.
             _in_background(_serve, socket.socket(fileno=descriptor), partial(_pass_on, server))
         channel.recv(1)  # Until the sandbox ends.
 

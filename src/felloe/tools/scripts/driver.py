@@ -177,6 +177,22 @@ def _in_libraries(folder: str, libraries: str) -> str:
     return own if own and os.path.isdir(own) else ""
 
 
+def through_links(words: list[str], links: dict[str, str]) -> list[str]:
+    """Name the cache's folders of headers by their links in the workspace, for ccache to make relative.
+
+    An object then has the same key on a machine whose cache lies elsewhere.
+    """
+
+    def renamed(word: str) -> str:
+        folder = _value_of(word, _FOLDER_FLAGS)
+        for real, link in links.items():
+            if f"{folder}/".startswith(f"{real}/"):
+                return word.replace(real, link, 1)
+        return word
+
+    return [*map(renamed, words)]
+
+
 def _cpu_events(words: list[str], sources: list[str], output: str) -> list[str]:
     """Return the notes from which felloe tells whether all of a module needs AVX."""
     level = "avx" if any(map(_FOR_AVX.fullmatch, words)) else "baseline"
@@ -236,6 +252,7 @@ def main(
     is_zig: bool,
     compiler: str,
     ccache: list[str],
+    header_links: dict[str, str],
     flags: dict[str, list[str]],
     hidden_functions: list[str],
     libraries: str,
@@ -263,6 +280,8 @@ def main(
             arguments += ["-x", "none"]
         # After the objects. Build systems put LDFLAGS before them, where a library is lost.
         arguments += flags["link"] + flags["program" if _MAKES_LIBRARY.isdisjoint(words) else "library"]
+    if ccache and "-c" in words:
+        arguments = through_links(arguments, header_links)
     if sum(map(len, arguments)) > _LONGEST_COMMAND:
         arguments = [_as_response_file(arguments, f"{journal}.{os.getpid()}.arguments")]
 
