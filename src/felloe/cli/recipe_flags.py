@@ -21,6 +21,7 @@ class RecipeFlags:
     index: Sequence[str] = ()
     no_dev: bool = False
     prefer_binary: bool = False
+    no_binary: Sequence[str] = ()
     glibc: str = ""
     macos: str = ""
     wheelhouse: bool = False
@@ -56,6 +57,9 @@ _HELP: dict[str, str | Value] = {
     "index": Value("URL", "A further index whose wheels count, or a folder of wheels. Repeatable."),
     "no_dev": "Leave out a project's development groups.",
     "prefer_binary": "Take an older release that has a wheel over a newer one that has none.",
+    "no_binary": Value(
+        "NAMES", "Build these packages from source even where they have a wheel, or :all:. Repeatable."
+    ),
     **{
         flag: Value(
             "VERSION",
@@ -108,7 +112,7 @@ TOOL_FLAGS = (
     "refresh",
     "no_sandbox",
 )
-SET_FLAGS = ("requirement", "package", "index", "no_dev", "prefer_binary", *VERSION_FLAGS)
+SET_FLAGS = ("requirement", "package", "index", "no_dev", "prefer_binary", "no_binary", *VERSION_FLAGS)
 BUILD_FLAGS = (*TOOL_FLAGS, "jobs", "remote_cache", "remote_executor", "remote_header")
 # Recipes had parameters of these names before felloe had the flags, and so keep them.
 _YIELDING = (*SET_FLAGS, "wheelhouse", "build_number", "bazel_flag")

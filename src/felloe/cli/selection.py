@@ -3,6 +3,7 @@
 import os
 from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import Any
 
 from felloe.builders.base import BuilderOptions
 from felloe.builders.remote import Remote
@@ -46,9 +47,10 @@ def _pinning(flags: RecipeFlags) -> Pinning:
 def _set_request(flags: RecipeFlags) -> SetRequest | None:
     if flags.requirement or flags.package:
         oldest = {name: getattr(flags, name) for name in VERSION_FLAGS if getattr(flags, name)}
-        choices = {
+        choices: dict[str, Any] = {
             "no_dev": flags.no_dev,
             "prefer_binary": flags.prefer_binary,
+            "no_binary": flags.no_binary,
             "wheelhouse": flags.wheelhouse,
         }
         return SetRequest(flags.requirement, flags.package, flags.index, oldest=oldest, **choices)

@@ -90,8 +90,6 @@ def draft_recipe(
     release = release or project.version or _version_in_address(location.url)
     if not release:
         notes.append("No version could be read. Set the release's to the one that the wheel will have.")
-    if needs.rust:
-        notes.append("cargo will have no network. Give it the crates with an overlay, or set build.network.")
     pythons = list(_PYTHONS)
     with suppress(InvalidSpecifier):
         allowed = SpecifierSet(project.requires_python)
@@ -121,11 +119,8 @@ def _recipe_lines(draft: NewRecipe) -> Iterator[str]:
     yield from _source_lines(name, draft.release, location)
     yield from draft.builder.lines
     copies = draft.builder.copies
-    if needs.rust:
-        yield '\n[[cases]]\nwhen.cross = true\nunsupported = "felloe has no Rust for another platform."'
-        yield '\n[tools]\nconda = ["rust"]'
     if needs.libraries:
-        yield f"\n# Those that setup.py names.\n[libraries]\n{setting('conda', needs.libraries)}"
+        yield f"\n# Those that the source names.\n[libraries]\n{setting('conda', needs.libraries)}"
     yield "\n[build]"
     if project.has_backend:
         yield setting("requires", [*(project.build_requires or ["setuptools"]), *needs.packages])

@@ -13,7 +13,8 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from felloe.diagnose.suppliers import supplier_of
-from felloe.python.requirements import NEED_RUST
+from felloe.rust.libraries import libraries_of
+from felloe.rust.project import RustProject
 from felloe.system.files import walk_files
 from felloe.system.syntax import Call, Script, text_in
 
@@ -143,11 +144,10 @@ def _packages_named_like(files: list[str], project: str) -> list[str]:
 
 @dataclass(frozen=True)
 class UndeclaredNeeds:
-    """What a build uses and its metadata does not declare: Python packages, libraries and Rust."""
+    """What a build uses and its metadata does not declare: Python packages and libraries."""
 
     packages: list[str] = field(default_factory=list)
     libraries: list[str] = field(default_factory=list)
-    rust: bool = False
 
 
 def survey_needs(tree: Path, project: ProjectSurvey) -> UndeclaredNeeds:
@@ -160,12 +160,10 @@ def survey_needs(tree: Path, project: ProjectSurvey) -> UndeclaredNeeds:
         packages.append("cmake")
     programs = (program for text in texts for program in re.findall(r"^\w+[-_]config\b", text))
     suppliers = filter(None, map(supplier_of, programs))
+    libraries = [package for supplier in suppliers for package in supplier.conda.split()]
     return UndeclaredNeeds(
         packages=[line for line in dict.fromkeys(packages) if _project_of(line) not in declared],
-        libraries=list(
-            dict.fromkeys(package for supplier in suppliers for package in supplier.conda.split())
-        ),
-        rust=not declared.isdisjoint(NEED_RUST),
+        libraries=list(dict.fromkeys([*libraries, *libraries_of(RustProject(tree))])),
     )
 
 

@@ -146,6 +146,8 @@ def _load(recipe: str) -> LoadedRecipe:
 def _read(request: SetRequest, *, offline: bool) -> RequirementSet:
     requirements = read_requirements(request.files, request.packages, no_dev=request.no_dev, offline=offline)
     requirements.prefer_binary |= request.prefer_binary
+    for names in request.no_binary:
+        requirements.binary.take(names, False)
     for place in request.indexes:
         # As typed, so that a variable in it is not written out.
         addresses = indexes_and_folders([expand_variables(place)])[0]

@@ -46,6 +46,8 @@ class SetRequest:
     indexes: Sequence[str] = ()
     no_dev: bool = False
     prefer_binary: bool = False
+    # As pip's flag takes them.
+    no_binary: Sequence[str] = ()
     # The oldest systems on which it must install, by their flags.
     oldest: dict[str, str] = field(default_factory=dict)
     # Whether the output folder is to hold every wheel of it.

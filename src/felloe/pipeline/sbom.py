@@ -6,6 +6,7 @@ from typing import Any
 from urllib.parse import quote
 
 from felloe.pipeline.manifest import Manifest, SourceRecord, ThirdParty
+from felloe.pipeline.third_party import label_of
 from felloe.store.lock_file import Pin
 
 _ARCHIVE = r"\.(?:zip|tgz|tar(?:\.\w+)?)$"
@@ -37,7 +38,7 @@ def make_sbom(manifest: Manifest) -> dict[str, Any]:
 
 
 def _components(manifest: Manifest) -> Iterator[dict[str, Any]]:
-    static = {package.name: package for package in manifest.third_party if not package.member}
+    static = {label_of(package): package for package in manifest.third_party if not package.member}
     for source in manifest.sources:
         name = manifest.recipe if source.name == "source" else source.name.lstrip("@")
         component = _component(
@@ -56,11 +57,10 @@ def _components(manifest: Manifest) -> Iterator[dict[str, Any]]:
         name = member.rpartition("/")[2]
         component = _component(f"bundled:{member}", name, "", description="Bundled into the wheel.")
         yield _in_the_wheel(component, bundled.get(member, ThirdParty(name, member)))
-    hashes = {pin.name: pin.sha256 for pins in manifest.tools.values() for pin in pins}
-    for name, package in static.items():
-        yield _in_the_wheel(
-            _component(f"static:{name}", name, hashes.get(name, ""), description=_STATIC), package
-        )
+    hashes = {(pin.name, pin.version): pin.sha256 for pins in manifest.tools.values() for pin in pins}
+    for label, package in static.items():
+        sha256 = hashes.get((package.name, package.version), "")
+        yield _in_the_wheel(_component(f"static:{label}", package.name, sha256, description=_STATIC), package)
 
 
 def _download(pin: Pin) -> dict[str, Any]:

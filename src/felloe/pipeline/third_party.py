@@ -24,7 +24,7 @@ def keep_linked(
     records = []
     for origin in _linked(builder, workspace, sources, pinned):
         for name, text in origin.licences.items():
-            write_atomically(folder / _FOLDER / origin.name / name, text)
+            write_atomically(folder / _FOLDER / origin.label / name, text)
         records.append(record_of(origin))
     return tuple(records)
 
@@ -32,7 +32,7 @@ def keep_linked(
 def kept_licences(records: Sequence[ThirdParty], folder: Path) -> dict[str, Path]:
     """The files that `keep_linked` left below `folder`, by PACKAGE/FILE."""
     return {
-        f"{record.name}/{name}": folder / _FOLDER / record.name / name
+        f"{label_of(record)}/{name}": folder / _FOLDER / label_of(record) / name
         for record in records
         for name in record.licence_files
     }
@@ -41,9 +41,13 @@ def kept_licences(records: Sequence[ThirdParty], folder: Path) -> dict[str, Path
 def origins_of(records: Sequence[ThirdParty], licences: Mapping[str, Path]) -> list[Origin]:
     origins = []
     for record in records:
-        texts = {name: licences[f"{record.name}/{name}"].read_bytes() for name in record.licence_files}
+        texts = {name: licences[f"{label_of(record)}/{name}"].read_bytes() for name in record.licence_files}
         origins.append(Origin(record.name, record.version, record.purl, record.licence, texts))
     return origins
+
+
+def label_of(record: ThirdParty) -> str:
+    return Origin(record.name, record.version, record.purl).label
 
 
 def record_of(origin: Origin, member: str = "") -> ThirdParty:

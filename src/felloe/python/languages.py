@@ -5,8 +5,9 @@ from pathlib import Path
 from felloe.builders.language import Language
 from felloe.recipe.cell import BuildTarget
 from felloe.recipe.model import Recipe
+from felloe.rust.language import Rust
 
-LANGUAGES: tuple[type[Language], ...] = ()
+LANGUAGES: tuple[type[Language], ...] = (Rust,)
 
 
 def languages_of(spec: Recipe, target: BuildTarget, tree: Path | None) -> tuple[Language, ...]:

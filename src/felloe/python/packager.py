@@ -25,7 +25,7 @@ from felloe.python.frontend import BACKEND_FILES, Frontend, Settings, has_backen
 from felloe.python.packing import Project, pack_tree
 from felloe.python.parallel import connect_programs
 from felloe.python.python_config import configure_python
-from felloe.python.requirements import FurtherRequirements, refuse_cross_rust
+from felloe.python.requirements import FurtherRequirements
 from felloe.recipe.cell import BuildTarget, Cell
 from felloe.recipe.model import Build, Recipe
 from felloe.store.entries import digest
@@ -94,7 +94,6 @@ class Packager:
             seen_as = cell.platform if cell.for_platform_alone else None
             cell = replace(cell, platform=cell.host)
         packager = cls.after_stage(spec, cell, None)
-        packager._require_buildable(spec.build.requires)
         wants_systems, compilation, further = spec.compiler.native == "system", None, None
         if cell.pure:
             packager = replace(packager, seen_as=seen_as)
@@ -172,7 +171,6 @@ class Packager:
         rounds, listed_packages = [], workspace.needs.pins.get(Role.BUILD_PACKAGES, ())
         added: Pinned = ()
         for lines in self._requirements(workspace):
-            self._require_buildable(lines)
             if unmet := self.further.unmet(lines, (*listed_packages, *added)):
                 asked, pins = self.further.install(unmet, (*listed_packages, *added), workspace)
                 rounds.append(asked)
@@ -288,10 +286,6 @@ class Packager:
                     f"The build made no {original}.", "Correct build.stage, or the Bazel targets."
                 )
         return stage
-
-    def _require_buildable(self, lines: Iterable[str]) -> None:
-        if "CARGO_BUILD_TARGET" not in self.build.env:
-            refuse_cross_rust(lines, self.target)
 
 
 def _refused(addresses: Sequence[str], failure: CommandFailed) -> CommandFailed:

@@ -11,7 +11,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from felloe.builders.workspace import Workspace
-from felloe.errors import FelloeError, UsageError
+from felloe.errors import FelloeError
 from felloe.recipe.cell import BuildTarget
 from felloe.store.cache import Cache
 from felloe.store.pins import Pins
@@ -20,8 +20,6 @@ from felloe.tools.fetcher import Fetcher
 from felloe.tools.needs import Pinned, pins_preferring
 from felloe.tools.pythons import PythonTarget, native_target
 from felloe.tools.unbuilt import Unbuilt
-
-NEED_RUST = ("maturin", "setuptools-rust")
 
 
 class Round(msgspec.Struct, frozen=True):
@@ -100,12 +98,3 @@ def applying(lines: Iterable[str], target: BuildTarget) -> list[Requirement]:
             requirement.marker = None
             found.append(requirement)
     return found
-
-
-def refuse_cross_rust(lines: Iterable[str], target: BuildTarget) -> None:
-    for requirement in applying(lines, target) if target.cross else ():
-        if canonicalize_name(requirement.name) in NEED_RUST:
-            raise UsageError(
-                f"{requirement.name} cannot cross-build: felloe has no Rust for {target.platform}.",
-                f"Build on {target.platform}. Or supply that Rust, and set CARGO_BUILD_TARGET in build.env.",
-            )

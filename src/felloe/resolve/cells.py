@@ -23,6 +23,7 @@ from felloe.resolve.packages import USUAL_INDEX, Package
 from felloe.resolve.requirements import ALL
 from felloe.resolve.resolution import MissingWheel, Resolution
 from felloe.store.lock_file import Pin
+from felloe.toolchains.rust import why_no_rust
 from felloe.tools.needs import Product
 from felloe.tools.pythons import foreign_target
 from felloe.tools.wheel_choice import WheelChooser
@@ -74,6 +75,8 @@ class SetPlanner:
         target, kind = resolution.target, resolution.kind_of(missing)
         if kind == "no-source":
             raise MissingError(f"It has no wheel for {target}. {resolution.reason(missing)}")
+        if resolution.lacks_rust(missing):
+            raise MissingError(*why_no_rust(target.platform))
         if kind == "other-machine" and not (
             self._native != "never" and target.platform.can_be_built_on(target.platform)
         ):

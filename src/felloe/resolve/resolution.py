@@ -16,8 +16,6 @@ from felloe.errors import MissingError, UsageError
 from felloe.host.machine import Host
 from felloe.net.indexes import is_same_index, pip_default_index
 from felloe.net.listings import IndexFile
-from felloe.python.requirements import refuse_cross_rust
-from felloe.recipe.cell import BuildTarget
 from felloe.resolve import pinning
 from felloe.resolve.choosing import releases_of
 from felloe.resolve.direct import fetch_direct
@@ -27,6 +25,7 @@ from felloe.resolve.packages import BY_ADDRESS, USUAL_INDEX, Package
 from felloe.resolve.requirements import RequirementSet
 from felloe.resolve.resolver import resolve_packages
 from felloe.resolve.routes import Route, Routes, built_requirements
+from felloe.rust.project import requires_rust
 from felloe.store.lock_file import Pin
 from felloe.store.requests import RequirementsRequest
 from felloe.system.report import listed
@@ -83,11 +82,17 @@ class Resolution:
             outline = outline_of(self.source_of(package), subdirectory, self._fetcher)
             if outline.is_pure:
                 return "pure"
-            try:
-                refuse_cross_rust(outline.build_requires, BuildTarget(self.target.python, platform, host))
-            except UsageError:
+            if self.lacks_rust(missing):
                 return "other-machine"
         return "native" if platform.can_be_built_on(host) else "other-machine"
+
+    def lacks_rust(self, missing: MissingWheel) -> bool:
+        """Return whether its source is in Rust, and felloe has none for the target."""
+        if missing.route.kind != "sdist" or self.target.platform.rust_triple:
+            return False
+        package = missing.package
+        subdirectory = package.direct.subdirectory if package.direct else ""
+        return requires_rust(outline_of(self.source_of(package), subdirectory, self._fetcher).build_requires)
 
     def askers_of(self, package: Package) -> list[str]:
         """Return the lines that ask for it, then the packages that do."""

@@ -2,6 +2,7 @@
 
 import platform
 
+from felloe.errors import UsageError
 from felloe.execution.executor import SYSTEM_PATH, Executor
 from felloe.host.mac import probe_mac
 from felloe.recipe.cell import BuildTarget
@@ -10,6 +11,7 @@ from felloe.targets import Target
 from felloe.toolchains.apple import AppleClang, versions_of
 from felloe.toolchains.base import Toolchain
 from felloe.toolchains.gcc import Gcc
+from felloe.toolchains.rust import RustToolchain, why_no_rust
 from felloe.toolchains.zig import Zig
 
 
@@ -27,6 +29,13 @@ def host_toolchain(target: BuildTarget, settings: Compiler) -> Toolchain:
     if target.host.os == "linux":
         return Gcc(target.host, target.host, settings.gcc, "static")
     return AppleClang(target.host, target.host, settings.minimum_macos, runs_here=True)
+
+
+def rust_toolchain(target: BuildTarget, settings: Compiler, oldest: str) -> RustToolchain:
+    """Return the Rust for a source whose rust-version is `oldest`. Raises UsageError if there is none."""
+    if not target.platform.rust_triple:
+        raise UsageError(*why_no_rust(target.platform))
+    return RustToolchain(target.platform, target.host, settings.rust, oldest)
 
 
 def describe_machine(host: Target) -> str:

@@ -203,7 +203,7 @@ def _jobs(flags: RecipeFlags, work: _Work, service: "Service", group: bool) -> l
     }
     words = [
         word
-        for flag, values in {**named, "--set": settings}.items()
+        for flag, values in {**named, "--no-binary": flags.no_binary, "--set": settings}.items()
         for value in values
         for word in (flag, value)
     ]

@@ -32,6 +32,11 @@ class Origin:
     licence: str = ""  # As the package declares it, such as MIT.
     licences: Mapping[str, bytes] = field(default_factory=dict, repr=False)  # The texts, by file name.
 
+    @property
+    def label(self) -> str:
+        """The name of its folder of licences. A wheel may hold several releases of one crate."""
+        return f"{self.name}-{self.version}" if self.purl.startswith("pkg:cargo/") else self.name
+
 
 def origin_of(library: Path) -> Origin | None:
     """Return the conda, Homebrew, dpkg or RPM package that owns a file of this machine."""
@@ -42,7 +47,7 @@ def origin_of(library: Path) -> Origin | None:
 def licence_members(dist_info: str, origins: Iterable[Origin]) -> dict[str, bytes]:
     """Return the licence files of these packages, by the name that each gets in a wheel."""
     return {
-        f"{dist_info}/licenses/third-party/{_plain(origin.name)}/{_plain(name)}": text
+        f"{dist_info}/licenses/third-party/{_plain(origin.label)}/{_plain(name)}": text
         for origin in origins
         for name, text in origin.licences.items()
     }
