@@ -1,4 +1,4 @@
-# A reusable workflow: builds wheels on native runners, and publishes an index on GitHub Pages.
+# A reusable workflow: builds wheels, tests each on a runner of its own platform, and publishes an index on GitHub Pages.
 # Copy it to .github/workflows/. felloe's docs/how-to/ci.md shows the call.
 name: felloe
 
@@ -71,6 +71,7 @@ jobs:
       contents: read
     outputs:
       jobs: ${{ steps.list.outputs.jobs }}
+      windows: ${{ steps.list.outputs.windows }}
     steps:
       - &checkout
         uses: actions/checkout@v6
@@ -115,7 +116,10 @@ jobs:
             if [[ -n $SITE && $AFRESH != true ]]; then words+=(--index "$SITE"); fi
           fi
           jobs=$(xargs felloe matrix "${words[@]}" <<<"--format github $RECIPES $FLAGS")
-          echo "jobs=$jobs" >>"$GITHUB_OUTPUT"
+          # setup-python takes several versions as lines.
+          windows=$(jq -c '.include |= map(select(.platform | startswith("windows")) | .python |= gsub(","; "\n"))' <<<"$jobs")
+          # A runner obeys ##[command] anywhere in a line of its log.
+          printf 'jobs=%s\nwindows=%s\n' "$jobs" "${windows//#/\\u0023}" >>"$GITHUB_OUTPUT"
 
   build:
     needs: matrix
@@ -150,14 +154,27 @@ jobs:
         env:
           SUBJECT: ${{ matrix.subject }}
           CELL: ${{ matrix.flags }}
+          PLATFORM: ${{ matrix.platform }}
           FLAGS: ${{ inputs.build-flags }}
           FELLOE_REMOTE_CACHE: ${{ inputs.remote-cache }}
           FELLOE_REMOTE_HEADERS: ${{ secrets.remote-headers }}
-        run: xargs felloe build --out "$RUNNER_TEMP/wheels" <<<"$SUBJECT $CELL $FLAGS"
+        run: |
+          words=(--out "$RUNNER_TEMP/wheels")
+          if [[ $PLATFORM == windows-* ]]; then words+=(--export-tests "$RUNNER_TEMP/kit"); fi
+          xargs felloe build "${words[@]}" <<<"$SUBJECT $CELL $FLAGS"
+      - uses: actions/upload-artifact@v7
+        if: ${{ !cancelled() && startsWith(matrix.platform, 'windows') }}
+        with:
+          name: felloe-kit-${{ matrix.id }}
+          path: ${{ runner.temp }}/kit
+          include-hidden-files: true
+          if-no-files-found: ignore
+          overwrite: true
       - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
-          name: felloe-wheels-${{ matrix.id }}
+          # Those for Windows go further only once they have passed there.
+          name: felloe-${{ startsWith(matrix.platform, 'windows') && 'windows' || 'wheels' }}-${{ matrix.id }}
           path: ${{ runner.temp }}/wheels
           if-no-files-found: ignore
           compression-level: 0
@@ -175,10 +192,31 @@ jobs:
           path: *cached
           key: ${{ steps.cache.outputs.cache-primary-key }}
 
+  # Wheels for Windows are built on Linux. This runs their recipes' tests on Windows itself.
+  test-windows:
+    needs: [matrix, build]
+    if: ${{ !cancelled() && needs.matrix.result == 'success' && needs.matrix.outputs.windows != '{"include":[]}' }}
+    name: Test ${{ matrix.name }}
+    runs-on: windows-2025
+    permissions: {}
+    strategy:
+      fail-fast: false
+      matrix: ${{ fromJSON(needs.matrix.outputs.windows) }}
+    steps:
+      - uses: actions/setup-python@v6
+        with:
+          python-version: ${{ matrix.python }}
+      - uses: actions/download-artifact@v8
+        with:
+          name: felloe-kit-${{ matrix.id }}
+          path: kit
+      - name: Test
+        run: python kit/run.py
+
   # These two name no permissions, so that a caller who wants neither need grant none. Attesting is a job
   # of its own, since a build runs other people's code, which must not get the token that signs.
   attest:
-    needs: build
+    needs: [build, test-windows]
     if: ${{ inputs.attest && !cancelled() && needs.build.result != 'skipped' }}
     runs-on: ubuntu-24.04
     steps:
@@ -187,12 +225,18 @@ jobs:
           pattern: felloe-wheels-*
           merge-multiple: true
           path: wheels
+      - uses: actions/download-artifact@v8
+        if: needs.test-windows.result == 'success'
+        with:
+          pattern: felloe-windows-*
+          merge-multiple: true
+          path: wheels
       - uses: actions/attest@v4
         with:
           subject-path: wheels/*.whl
 
   publish:
-    needs: [matrix, build]
+    needs: [matrix, build, test-windows]
     # One cell's failure does not hold back the others.
     if: ${{ inputs.publish && !cancelled() && needs.matrix.result == 'success' }}
     runs-on: ubuntu-24.04
@@ -207,6 +251,12 @@ jobs:
       - uses: actions/download-artifact@v8
         with:
           pattern: felloe-wheels-*
+          merge-multiple: true
+          path: ${{ runner.temp }}/site
+      - uses: actions/download-artifact@v8
+        if: needs.test-windows.result == 'success'
+        with:
+          pattern: felloe-windows-*
           merge-multiple: true
           path: ${{ runner.temp }}/site
       - name: Write the index

@@ -40,6 +40,8 @@ from felloe.resolve.cells import start_line
 from felloe.resolve.resolution import MissingWheel
 from felloe.system.redact import redact
 from felloe.system.report import listed
+from felloe.targets import PLATFORMS
+from felloe.tools.emulators.choice import emulator_of
 from felloe.tools.pythons import PythonTarget
 
 # With its quotes, and after its flag if it has one.
@@ -253,11 +255,15 @@ def _next_steps(artifact: Artifact, plan: Plan, columns: int, *, with_proof: boo
         if with_proof:
             yield "  Tested: it passed its tests here, in a new environment."
         return
-    words = [f"felloe verify {plan.spec.name}", *_SHELL_WORD.findall(shlex.join(cell_flags(plan.cell)))]
-    words.append("--wheel")
-    yield from command_lines([*words, _for_shell(artifact.path, columns - 4)], "  ", columns)
-    if artifact.verified == "inspected" and plan.cell.cross_compiles and platform.emulators:
-        yield f"  Or put {platform.emulators[0]} on PATH here, and build again."
+    if platform in PLATFORMS:
+        words = [f"felloe verify {plan.spec.name}", *_SHELL_WORD.findall(shlex.join(cell_flags(plan.cell)))]
+        yield from command_lines([*words, "--wheel", _for_shell(artifact.path, columns - 4)], "  ", columns)
+    else:  # felloe does not run there.
+        yield "  Build with --export-tests DIR, copy that there, and run: python DIR/run.py"
+    emulator = emulator_of(plan.cell.target)
+    if artifact.verified == "inspected" and emulator:
+        yield f"  Or install {emulator.NAME} here, and build again:"
+        yield f"  {emulator.INSTALL}"
 
 
 def _for_shell(path: Path, room: int) -> str:

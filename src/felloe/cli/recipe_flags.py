@@ -41,6 +41,7 @@ class RecipeFlags:
     no_retry: bool = False
     jobs: str | None = None
     build_number: str | None = None
+    export_tests: str = ""
     remote_cache: str | None = None
     remote_executor: str | None = None
     remote_header: Sequence[str] = ()
@@ -78,8 +79,8 @@ _HELP: dict[str, str | Value] = {
     ),
     "platform": Value(
         "PLATFORMS",
-        "Of linux-x86_64, linux-aarch64, macos-arm64, macos-x86_64 and, with -r, musllinux-x86_64, "
-        "musllinux-aarch64, windows-x86_64. Default: this machine.",
+        "Of linux-x86_64, linux-aarch64, macos-arm64, macos-x86_64, windows-x86_64 and, with -r, "
+        "musllinux-x86_64, musllinux-aarch64. Default: this machine.",
     ),
     "source": Value("DIR", "A local checkout to use in place of the pinned source. It is never changed."),
     "bazel": Value("VERSION", "A Bazel version that the recipe accepts, or the path of a binary."),
@@ -95,6 +96,9 @@ _HELP: dict[str, str | Value] = {
     "jobs": Value("N", "How many compiles at once. Default: what both cores and memory allow."),
     "build_number": Value(
         "N", "The wheels' build tag. Of two wheels that are alike, installers take the higher."
+    ),
+    "export_tests": Value(
+        "DIR", "Also put each wheel there with its tests, which `python run.py` runs without felloe."
     ),
     "remote_cache": Value("URL", "An http(s) cache, or grpc(s) for Bazel. Or set FELLOE_REMOTE_CACHE."),
     "remote_executor": Value("URL", "A grpc(s) executor for Bazel. Or set FELLOE_REMOTE_EXECUTOR."),
@@ -115,7 +119,7 @@ TOOL_FLAGS = (
 SET_FLAGS = ("requirement", "package", "index", "no_dev", "prefer_binary", "no_binary", *VERSION_FLAGS)
 BUILD_FLAGS = (*TOOL_FLAGS, "jobs", "remote_cache", "remote_executor", "remote_header")
 # Recipes had parameters of these names before felloe had the flags, and so keep them.
-_YIELDING = (*SET_FLAGS, "wheelhouse", "build_number", "bazel_flag")
+_YIELDING = (*SET_FLAGS, "wheelhouse", "build_number", "export_tests", "bazel_flag")
 
 
 class RecipeCommand(Command):

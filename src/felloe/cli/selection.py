@@ -79,8 +79,9 @@ def _options(flags: RecipeFlags, out: str, until: str) -> Options:
         raise UsageError(f"--until cannot be '{until}'.", suggest(until, STEPS))
     if flags.jobs is not None and not (flags.jobs.isdecimal() and 0 < int(flags.jobs[:9]) <= 5000):
         raise UsageError(f"--jobs cannot be '{flags.jobs}'.", "Give a whole number from 1 to 5000.")
-    if Path(out).exists() and not Path(out).is_dir():
-        raise UsageError(f"--out {out} is a file.", "Name a folder.")
+    for flag, folder in {"--out": out, "--export-tests": flags.export_tests}.items():
+        if Path(folder).exists() and not Path(folder).is_dir():
+            raise UsageError(f"{flag} {folder} is a file.", "Name a folder.")
     cache, executor = flags.remote_cache, flags.remote_executor
     remote = Remote.parse(
         environment.get("FELLOE_REMOTE_CACHE", "") if cache is None else cache,
@@ -98,6 +99,7 @@ def _options(flags: RecipeFlags, out: str, until: str) -> Options:
         jobs=int(flags.jobs) if flags.jobs is not None else None,
         until=until,
         retry=not flags.no_retry,
+        export_tests=expand_home(flags.export_tests) if flags.export_tests else None,
         build_number="" if flags.build_number is None else checked_build_number(flags.build_number),
         builder=BuilderOptions(flags.bazel, flags.bazel_from, remote, tuple(flags.bazel_flag)),
     )

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 # Python, the compilers' own libraries, and what no wheel of felloe's links.
 _NO_LIBRARY = re.compile(
     r"_.*|python.*|pypy.*|cpython|lib(gcc|stdcxx|cxx|gomp|gfortran).*|.*openmp.*|.*cuda.*|tk|mpi"
+    r"|vc(\d+_runtime|omp\d+)?|vs\d+_runtime|ucrt|m2w64-.*|libwinpthread|pywin32.*"
 )
 # A package names those that it needs to run, and these have their headers.
 _WITH_HEADERS = {

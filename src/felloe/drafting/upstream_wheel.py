@@ -14,7 +14,9 @@ from felloe.tools.pythons import foreign_target, native_target
 from felloe.versions import version_order
 from felloe.wheels.names import parse_version
 
-_MODULE = re.compile(r"(?:[^/]+\.data/platlib/)?([\w/]+)\.(?:cpython-[\w-]+|abi3)\.so")
+_MODULE = re.compile(
+    r"(?:[^/]+\.data/platlib/)?([\w/]+)\.(?:(?:cpython-[\w-]+|abi3)\.so|(?:cp3[\w-]+\.)?pyd)"
+)
 # mypyc names its shared module after a hash of what it compiled.
 _NOT_A_FEATURE = re.compile(r".*__mypyc|(.*\.)?(tests?|testing)\..*")
 _FOR_CPYTHON = re.compile(r".+-cp3(\d+)-[^-]+-([^-]+)\.whl")

@@ -49,6 +49,8 @@ class Executor:
     policy: Policy | None = None
     # The process that holds the sandbox which its commands share; 0 if each has one of its own.
     holder: int = 0
+    # The words that go before each confined command, and stay out of logs and messages.
+    launcher: Sequence[str] = ()
 
     def run(
         self,
@@ -155,7 +157,7 @@ class Executor:
             raise cannot_run(argv[0], os.strerror(errno.EACCES if exists else errno.ENOENT))
         return launch(
             self.policy,
-            argv,
+            [*self.launcher, *argv],
             env,
             folder,
             has_namespaces="namespaces" in host_platform().sandboxes,

@@ -11,6 +11,7 @@ from felloe.orchestration.request import BuildRequest
 from felloe.orchestration.sets import build_with_whole_sets, finish_set, warn_of_spoiled_sets
 from felloe.pipeline.existing_wheel import request_for, verify_existing
 from felloe.pipeline.graph import Node
+from felloe.pipeline.kits import write_runner
 from felloe.pipeline.locking import pin_cell
 from felloe.pipeline.offline import gather, load_bundle, write_bundle
 from felloe.pipeline.session import Outcome, Session
@@ -36,6 +37,8 @@ def build(request: BuildRequest, reporter: Reporter, listener: Listener = _ignor
                 planned_set
             ) in planned.sets:  # A wheel that has gone or changed must not show after the builds.
                 published_wheels(planned_set.resolution, unless_cached=True)
+        if request.options.export_tests:
+            write_runner(request.options.export_tests)
         running = build_with_whole_sets(Session(request.options, workload.host, fetcher), planned)
         outcomes = _run_cells(planned, running, report, listener)
         if request.options.until == "publish":

@@ -33,6 +33,8 @@ class Options:
     until: str = STEPS[-1]
     build_number: str = ""
     retry: bool = True
+    # The folder that gets each wheel with its tests.
+    export_tests: Path | None = None
     builder: BuilderOptions = field(default_factory=BuilderOptions)
 
 

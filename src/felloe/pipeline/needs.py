@@ -10,7 +10,7 @@ from felloe.pipeline.plan import Plan
 from felloe.pipeline.products import with_products
 from felloe.pipeline.proof import level_of
 from felloe.tools import cctools, pythons
-from felloe.tools.emulator import emulator_needs
+from felloe.tools.emulators.choice import emulator_of
 from felloe.tools.fetcher import Fetcher
 from felloe.tools.framework_wheel import FrameworkWheel
 from felloe.tools.libraries import CondaLibraries, specs_for
@@ -33,8 +33,8 @@ def needs_of(plan: Plan) -> list[Need]:
     python = pythons.python_spec(cell.python)
     for_host = pythons.native_target(cell.python, cell.host)
     for_target = pythons.foreign_target(cell.python, cell.platform) if cell.cross else for_host
-    may_emulate = cell.cross_compiles and bool(cell.platform.emulators)
-    testing: tuple[Use, ...] = ("test",) if level != "inspected" else ("spare",) if may_emulate else ()
+    emulator = emulator_of(cell.target)
+    testing: tuple[Use, ...] = ("test",) if level != "inspected" else ("spare",) if emulator else ()
     needs: list[Need] = []
     if spec.framework and plan.framework:
         needs.append(
@@ -83,13 +83,8 @@ def needs_of(plan: Plan) -> list[Need]:
                 exclude=canonicalize_name(plan.project) if spec.product == "wheel" else "",
             )
         )
-    if may_emulate:
-        # manylinux wheels count on the system's libstdc++, and the sysroot has none.
-        specs = (python, pythons.sysroot_spec(cell.platform, for_target.oldest[1]), "libstdcxx")
-        needs.append(
-            CondaPackages(name=Role.EMULATED_PYTHON, uses=testing, specs=specs, platform=cell.platform)
-        )
-        needs += emulator_needs(cell.target, for_build=bool(plan.builder.packager.compilation))
+    if emulator:
+        needs += emulator.needs(testing, for_build=bool(plan.builder.packager.compilation))
     if cell.cross and cell.platform.uses_xcode and (spec.repair.library_paths or spec.libraries.conda):
         needs.append(
             CondaPackages(name=Role.CCTOOLS, uses=("spare",), specs=cctools.SPECS, platform=cell.host)

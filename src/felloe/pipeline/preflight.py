@@ -18,7 +18,7 @@ from felloe.store.cache import Cache
 from felloe.system.report import Reporter
 from felloe.toolchains.apple import TOOLS_FIX
 from felloe.toolchains.trial import Trial
-from felloe.tools.emulator import can_supply_emulator, machines_emulator
+from felloe.tools.emulators.choice import emulator_of
 
 # Left for the build system and the operating system.
 _RESERVED_MB = 1024
@@ -114,12 +114,11 @@ def _with_supplied_compiler(plan: Plan, host: Host) -> Iterator[Check]:
             Finding("no-glibc", "error", "", message, "Build in a Debian, Ubuntu or Fedora container.")
         )
     yield _compiler(plan, findings)
-    if plan.cell.cross_compiles and platform.emulators:
-        message = f"conda-forge's qemu needs glibc 2.28, so the {platform} wheel can only be inspected."
-        absent = Finding("no-emulator", "warning", "", message, platform.emulator_fix)
-        supplied = "conda-forge's qemu" if can_supply_emulator(plan.cell.target) else ""
-        emulator = machines_emulator(plan.cell.target) or supplied
-        yield Check("emulator", emulator, [] if emulator else [absent])
+    if emulator := emulator_of(plan.cell.target):
+        message = f"{emulator.why_absent()}, so the {platform} wheel can only be inspected."
+        absent = Finding("no-emulator", "warning", "", message, emulator.INSTALL)
+        found = emulator.describe()
+        yield Check("emulator", found, [] if found else [absent])
 
 
 def _with_apples_compiler(plan: Plan) -> Iterator[Check]:

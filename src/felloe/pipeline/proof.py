@@ -3,7 +3,7 @@
 from typing import Literal
 
 from felloe.recipe.cell import BuildTarget
-from felloe.tools.emulator import can_supply_emulator, machines_emulator
+from felloe.tools.emulators.choice import emulator_of
 
 Level = Literal["inspected", "emulated", "tested"]
 # The weakest first.
@@ -15,6 +15,5 @@ FAILED = "failed"
 def level_of(target: BuildTarget) -> Level:
     if not target.cross:
         return "tested"
-    if target.pure:
-        return "inspected"
-    return "emulated" if can_supply_emulator(target) or machines_emulator(target) else "inspected"
+    emulator = emulator_of(target)
+    return "emulated" if emulator and emulator.describe() else "inspected"

@@ -13,6 +13,7 @@ from felloe.execution.logs import Heading
 from felloe.host.machine import Host
 from felloe.pipeline.job import STEPS, Job, Options
 from felloe.pipeline.keys import Done, has_run_before
+from felloe.pipeline.kits import write_kit
 from felloe.pipeline.naming import published_for_another_python, requires_the_same, retagged
 from felloe.pipeline.needs import Resolved, resolve
 from felloe.pipeline.plan import Plan
@@ -201,6 +202,8 @@ class CellRunner:
             return None
         results = publish.Results(resolved, sources, tree.result, built, repair_result, artifact, verified)
         self.step("publish", lambda: self._publish(results, published))
+        if self.options.export_tests:
+            write_kit(self.options.export_tests, self.resolve("test", "spare"), artifact, tree.folder, job)
         compiles = (built.compiled, built.compiled_remotely) if building.ran else ()
         return Artifact(published, artifact.sha256, verified.level, *compiles)
 

@@ -2,9 +2,9 @@
 
 import csv
 import re
-import shlex
 import zipfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from packaging.utils import canonicalize_name
@@ -14,10 +14,11 @@ from felloe.execution.executor import Executor
 from felloe.execution.policy import Policy
 from felloe.pipeline.job import Job
 from felloe.recipe.cell import BuildTarget
-from felloe.system.files import walk_files, write_script
+from felloe.system.files import walk_files
 from felloe.toolchains.system_files import is_on_this_machine, left_to_machine
-from felloe.tools import pythons, uv
-from felloe.tools.emulator import emulator_for
+from felloe.tools import uv
+from felloe.tools.emulators.choice import emulator_of
+from felloe.tools.fetcher import Fetcher
 from felloe.tools.needs import PinnedNeeds, Role
 from felloe.tools.pythons import PythonTarget
 from felloe.wheels.contents import read_binaries
@@ -25,7 +26,9 @@ from felloe.wheels.metadata import read_metadata
 from felloe.wheels.requirements import name_of
 from felloe.wheels.zip.archive import Archive
 
-_MODULE = re.compile(r"(?:[^/]+\.data/(?:pure|plat)lib/)?(.+?)(?:/__init__)?(?:\.pyc?|(?:\.[\w-]+)?\.so)")
+_MODULE = re.compile(
+    r"(?:[^/]+\.data/(?:pure|plat)lib/)?(.+?)(?:/__init__)?(?:\.pyc?|(?:\.[\w-]+)?\.(?:so|pyd))"
+)
 # Many wheels ship these by mistake, and no proof rests on them.
 _STRAY = re.compile(r"(tests?|conftest|docs?|examples?|benchmarks?|scripts)(/|$)")
 _NAMESPACE = re.compile(rb"\A\s*\Z|extend_path|declare_namespace")
@@ -40,6 +43,14 @@ for name in {names!a}:
 """
 
 
+@dataclass(frozen=True)
+class Environment:
+    """Its site-packages folder, and the words that go before each command that is run in it."""
+
+    site: Path
+    launcher: Sequence[str]
+
+
 def create_test_environment(
     wheel: Path | None,
     needs: PinnedNeeds,
@@ -47,12 +58,10 @@ def create_test_environment(
     env: Mapping[str, str],
     policy: Policy,
     job: Job,
-) -> Path:
-    """Install the test packages and the wheel, and return the site-packages folder."""
+) -> Environment:
+    """Install the test packages and the wheel."""
     own = {wheel.name: wheel} if wheel else {}
-    projects = set(map(_project_of, own))
-    packages = needs.wheels(Role.TEST_PACKAGES, job.fetcher)
-    others = {name: file for name, file in packages.items() if _project_of(name) not in projects}
+    others = packages_beside(wheel, needs, job.fetcher)
     # A tag may be later than the emulator's glibc for libstdc++'s sake alone, so its loader is the judge.
     foreign = PythonTarget(target.python, target.platform, (2, 40)) if target.cross else None
     job.reporter.progress(0, 0, "installing into a new environment")
@@ -62,12 +71,17 @@ def create_test_environment(
     executor = Executor(job.log, policy.reading(*sorted(job.fetcher.tools)))
     for wheels in (others, own):  # The wheel last, so that no other's file takes the place of one of its own.
         uv.install(wheels, python, executor, env, job.fetcher.cache, foreign)
-    if target.cross:
-        emulator = emulator_for(target, needs, job.fetcher)
-        _emulate(
-            python, emulator, needs.folder(Role.EMULATED_PYTHON, job.fetcher), target, job.work / "runtime"
-        )
-    return site
+    emulator = emulator_of(target)
+    return Environment(
+        site, emulator.take_over(python, needs, job.fetcher, executor, env) if emulator else ()
+    )
+
+
+def packages_beside(wheel: Path | None, needs: PinnedNeeds, fetcher: Fetcher) -> dict[str, Path]:
+    """Return the test packages by their names, but for any other wheel of this one's project."""
+    own = _project_of(wheel.name) if wheel else ""
+    packages = needs.wheels(Role.TEST_PACKAGES, fetcher)
+    return {name: file for name, file in packages.items() if _project_of(name) != own}
 
 
 def supply_stand_ins(libraries: PinnedNeeds, target: BuildTarget, job: Job) -> dict[str, str]:
@@ -113,7 +127,7 @@ class InstalledWheel:
         modules = {
             module.replace("/", ".")
             for name, module in self._members.items()
-            if name in native or (self._is_outermost(name, module) and not name.endswith(".so"))
+            if name in native or (self._is_outermost(name, module) and not name.endswith((".so", ".pyd")))
         }
         names = sorted(name for name in modules if all(map(str.isidentifier, name.split("."))))
         optional += ["_cffi_backend"] if "cffi" in optional else []
@@ -178,19 +192,3 @@ def _modules_among(names: Iterable[str]) -> dict[str, str]:
         for name, match in matches
         if match and "." not in match[1] and not _STRAY.match(match[1])
     }
-
-
-def _emulate(python: Path, emulator: Path, prefix: Path, target: BuildTarget, runtime: Path) -> None:
-    """Put the target's Python, under qemu, in the place of the environment's own."""
-    platform = target.platform
-    words = [emulator, "-L", pythons.sysroot_in(prefix, platform), "-0", python]
-    # These alone of conda's libraries, so that none hides one that the wheel should have bundled.
-    runtime.mkdir()
-    for library in ("libstdc++.so.6", "libgcc_s.so.1"):
-        (runtime / library).symlink_to(prefix / "lib" / library)
-    words += ["-E", f"LD_LIBRARY_PATH={runtime}", prefix / "bin" / f"python{target.python}"]
-    for link in list(python.parent.glob("python*")):
-        write_script(link, f'#!/bin/sh\nexec {shlex.join(map(str, words))} "$@"\n')
-    python.parent.with_name("pyvenv.cfg").write_text(
-        f"home = {prefix}/bin\ninclude-system-site-packages = false\n"
-    )

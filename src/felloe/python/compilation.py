@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -18,9 +18,10 @@ from felloe.python.target_machine import CONFIG_PROGRAM, TargetMachine
 from felloe.recipe.cell import BuildTarget
 from felloe.system.report import listed
 from felloe.toolchains.base import Toolchain
-from felloe.tools.emulator import emulator_for, machines_emulator
+from felloe.tools.emulators.choice import emulator_of
 from felloe.tools.libraries import pkg_config_folders
 from felloe.tools.needs import Need, Role
+from felloe.tools.target_headers import python_libraries
 
 _OLD_API = Path(__file__).with_name("old_api")
 # What would bring this machine's compiler or libraries into a build, or keep a backend from asking for a pin.
@@ -70,6 +71,8 @@ class Compilation:
         drivers, libraries, target = workspace.drivers, _libraries(workspace), self.target
         tools = build_tools(workspace)
         self.toolchain.write(drivers.root, workspace.needs, workspace.fetcher)
+        self.toolchain.fit_to_source(drivers.root, workspace.tree)
+        to_link = python_libraries(workspace.needs, target, workspace.fetcher)
         # __FILE__ and debug information then name no cache.
         nominal = {workspace.folder: "/build", workspace.python_include: "/python", libraries: "/libraries"}
         renamed = [*nominal.items(), *other_folders.items()]
@@ -90,6 +93,7 @@ class Compilation:
             first_flags=[f"-I{drivers.root / _OLD_API.name}"] if self.old_python_api else [],
             baseline_sources=[workspace.tree.resolve() / name for name in self.baseline_sources],
             last_flags=flags if self.keep_debug else [*flags, "-g0"],
+            python_libraries=to_link,
         )
         for name, program in {"make": "make", "gmake": "make", "pkg-config": "pkgconf"}.items():
             if found := tools.get(program) or shutil.which(name, path=SYSTEM_PATH):
@@ -104,19 +108,35 @@ class Compilation:
         connect_setuptools(workspace)
         variables = drivers.variables() | target_variables(target)
         configure_python(
-            workspace, variables, target.platform if target.cross else None, self.deployment_target
+            workspace,
+            variables,
+            target.platform if target.cross else None,
+            self.deployment_target,
+            target.python,
         )
 
     def _emulator(self, workspace: Workspace, sysroot: Path | None) -> list[str]:
         """Return the words that go before a program of the target, if it needs any and can be run."""
-        needs = workspace.needs
-        if not (
-            self.target.cross and sysroot and (Role.EMULATOR in needs.needs or machines_emulator(self.target))
-        ):
-            return []
-        emulator = emulator_for(self.target, needs, workspace.fetcher)
-        workspace.fetcher.tools.add(emulator)  # The machine's own may lie where the sandbox does not look.
-        return [str(emulator), "-L", str(sysroot)]
+        emulator = emulator_of(self.target)
+        return (
+            emulator.words_for_build(sysroot, workspace.needs, workspace.fetcher)
+            if emulator and sysroot
+            else []
+        )
+
+    def refuse_link(self, workspace: Workspace, output: Iterable[str]) -> None:
+        """After a failure, raise a clearer error if the toolchain cannot use one of the libraries."""
+        if libraries := _libraries(workspace):
+            self.toolchain.refuse_link(output, libraries)
+
+    def refuse_sources(self, workspace: Workspace) -> None:
+        """After a build, refuse the files that the toolchain cannot compile rightly."""
+        made = (line.split("\t")[2:] for line in workspace.drivers.noted("made"))
+        sources = (Path(source).resolve() for sources in made for source in sources)
+        folder = workspace.folder.resolve()
+        self.toolchain.refuse_sources(
+            path for path in sources if path.is_relative_to(folder) and path.is_file()
+        )
 
     def require_baseline(self, workspace: Workspace) -> None:
         """Refuse a module that has no file for an older CPU, and so cannot choose its code as it runs."""

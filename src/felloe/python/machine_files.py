@@ -58,7 +58,7 @@ def meson_file(drivers: Drivers, target: BuildTarget, python: Path, emulator: Se
     sections: dict[str, dict[str, object]] = {
         "binaries": {key: tools / name for key, name in programs.items() if (tools / name).exists()},
         "host_machine": {
-            "system": platform.sys_platform,
+            "system": platform.meson_system,
             "cpu_family": platform.gnu_arch,
             "cpu": platform.gnu_arch,
             "endian": "little",

@@ -22,6 +22,7 @@ from felloe.findings import Finding
 from felloe.python.compilation import Compilation
 from felloe.python.cython import regenerate
 from felloe.python.frontend import BACKEND_FILES, Frontend, Settings, has_backend
+from felloe.python.numpy_headers import configure_numpy
 from felloe.python.packing import Project, pack_tree
 from felloe.python.parallel import connect_programs
 from felloe.python.python_config import configure_python
@@ -184,6 +185,7 @@ class Packager:
             connect_programs(workspace)
         if self.build.cythonize:
             regenerate(workspace, self.target.python)
+        configure_numpy(workspace.folder / "env", self.target.platform)
         with ExitStack() as stack:
             if self.compilation:
                 workspace = stack.enter_context(self.compilation.ccache(workspace).sharing(self.remote))
@@ -204,6 +206,7 @@ class Packager:
             raise failure
         if self.compilation:
             self.compilation.require_baseline(workspace)
+            self.compilation.refuse_sources(workspace)
         return artifact
 
     def remarks(self, workspace: Workspace) -> Remarks:
@@ -235,6 +238,8 @@ class Packager:
         except CommandFailed as failure:
             if refused := refused_downloads(workspace.policy, failure.tail):
                 raise _refused(refused, failure) from None
+            if self.compilation:
+                self.compilation.refuse_link(workspace, failure.tail)
             raise
 
     def _config_settings(self, workspace: Workspace, backend: str) -> Settings:

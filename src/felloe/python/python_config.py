@@ -17,8 +17,12 @@ def configure_python(
     variables: Mapping[str, str] = {},
     seen_as: Target | None = None,
     deployment_target: str = "",
+    python: str = "",
 ) -> None:
-    """Make it give the target's headers and these variables. The project's scripts see `seen_as`."""
+    """Make it give the target's headers and these variables. The project's scripts see `seen_as`.
+
+    With the target's `python`, tools also name modules as that one imports them.
+    """
     site = next(workspace.folder.glob("env/lib/python*/site-packages"))
     text = script_text(
         "target_python",
@@ -29,6 +33,7 @@ def configure_python(
         answers=seen_as.python_answers(deployment_target or seen_as.deployment_target("14.0"))
         if seen_as
         else {},
+        suffixes=seen_as.extension_suffixes(pythons.abi_tag(python)) if seen_as and python else [],
         asked=str(workspace.folder / ASKED),
         project=[str(workspace.tree), str(workspace.folder / "stage")],
     )

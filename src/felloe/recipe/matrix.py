@@ -11,7 +11,7 @@ from felloe.recipe.cell import Cell
 from felloe.recipe.loader import LoadedRecipe
 from felloe.recipe.model import Parameter, Recipe, Release
 from felloe.recipe.rendering import listed_for, ruled_out
-from felloe.targets import CROSS_HOST, PLATFORMS, Target, parse_platform
+from felloe.targets import COMPILED, CROSS_HOST, PLATFORMS, Target, parse_platform
 from felloe.versions import is_free_threaded, version_matches, version_order
 
 
@@ -43,7 +43,7 @@ class Matrix:
 
 def targets_of(host: Target) -> tuple[Target, ...]:
     """The platforms that a host can build for."""
-    return (host, *(target for target in PLATFORMS if target != host and target.can_be_built_on(host)))
+    return (host, *(target for target in COMPILED if target != host and target.can_be_built_on(host)))
 
 
 def flag(parameter: str) -> str:
@@ -71,12 +71,14 @@ def expand(loaded: LoadedRecipe, request: Request, host: Host, *, native: str = 
     """
     recipe = loaded.recipe
     platforms = named_platforms(request.platform, host.platform)
+    if request.platform == "all":
+        listed = {*recipe.platforms, *(name for release in recipe.releases for name in release.platforms)}
+        platforms += [target for target in COMPILED if target not in platforms and str(target) in listed]
     cells, skipped = [], []
     for platform, (release, parameters) in itertools.product(platforms, _selections(loaded, request, host)):
         reachable = platform in targets_of(host.platform) and recipe.product == "wheel"
-        builder = (
-            platform if native == "always" or (native == "if-needed" and not reachable) else host.platform
-        )
+        is_elsewhere = native == "always" or (native == "if-needed" and not reachable)
+        builder = (platform.builder if is_elsewhere else None) or host.platform
         possible = [
             Cell(release, parameters, python, platform, builder) for python in _pythons(recipe, release)
         ]

@@ -24,6 +24,7 @@ from felloe.resolve.requirements import ALL
 from felloe.resolve.resolution import MissingWheel, Resolution
 from felloe.store.lock_file import Pin
 from felloe.toolchains.rust import why_no_rust
+from felloe.tools.emulators.choice import emulator_of
 from felloe.tools.needs import Product
 from felloe.tools.pythons import foreign_target
 from felloe.tools.wheel_choice import WheelChooser
@@ -77,9 +78,7 @@ class SetPlanner:
             raise MissingError(f"It has no wheel for {target}. {resolution.reason(missing)}")
         if resolution.lacks_rust(missing):
             raise MissingError(*why_no_rust(target.platform))
-        if kind == "other-machine" and not (
-            self._native != "never" and target.platform.can_be_built_on(target.platform)
-        ):
+        if kind == "other-machine" and not (self._native != "never" and target.platform.builder):
             raise MissingError(
                 f"It has native code, and a {host.platform} machine cannot compile it for {target.platform}.",
                 "Build its wheel on such a machine, and name the folder with --index.",
@@ -183,7 +182,7 @@ def _pins_for_builds(resolution: Resolution) -> tuple[str, ...]:
 
 def _is_tested(node: Node) -> bool:
     cell = node.plan.cell
-    return not cell.cross or (cell.cross_compiles and bool(cell.platform.emulators))
+    return not cell.cross or bool(emulator_of(cell.target))
 
 
 def _drafted(package: Package, resolution: Resolution) -> LoadedRecipe:

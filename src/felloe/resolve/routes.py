@@ -99,9 +99,11 @@ class Routes:
             if value
         }
         # For a platform without a compiler, a pure recipe is built as for this machine.
-        is_compiled = target.platform.can_be_built_on(target.platform)
         request = Request(
-            parameters, version, target.python, str(target.platform if is_compiled else self.host.platform)
+            parameters,
+            version,
+            target.python,
+            str(target.platform if target.platform.builder else self.host.platform),
         )
         try:
             cell, *others = expand(

@@ -28,10 +28,16 @@ class Target(ABC):
     current_version: ClassVar[SystemVersion]
     # One that takes every wheel that has been published.
     newest_version: ClassVar[SystemVersion]
+    # Empty where felloe has no toolchain for Bazel.
     bazel_os: ClassVar[str]
     bazel_libc: ClassVar[str]
     # Why nothing in Rust can be built for it, where it has no `rust_triple`.
     without_rust: ClassVar[str] = "conda-forge has no standard library of Rust for it"
+    # What can run its binaries on another machine.
+    emulator: ClassVar[Literal["qemu", "wine"] | None]
+    # The folder of a conda prefix that holds `include` and `lib`, and where in that its shared libraries are.
+    conda_root: ClassVar[str] = ""
+    shared_library_folder: ClassVar[str] = "lib"
 
     # The rest describe it as the machine that builds.
     locale: ClassVar[str]
@@ -44,8 +50,6 @@ class Target(ABC):
     uses_xcode: ClassVar[bool]
     # Those of the user's variables that choose the system's own compiler.
     compiler_variables: ClassVar[tuple[str, ...]]
-    # How to get a program that runs its binaries on another machine; empty if there is none.
-    emulator_fix: ClassVar[str]
 
     # The system's name in recipes and on the command line.
     os: str = field(kw_only=True)
@@ -122,6 +126,19 @@ class Target(ABC):
 
     def extension_suffix(self, abi_tag: str) -> str:
         return f".cpython-{abi_tag.removeprefix('cp')}-{self.multiarch}.so"
+
+    def extension_suffixes(self, abi_tag: str) -> list[str]:
+        """The endings of the modules that its Python imports, in the order in which it tries them."""
+        return [self.extension_suffix(abi_tag), ".abi3.so", ".so"]
+
+    def python_libraries(self, abi_tag: str) -> list[str]:
+        """The libraries of Python that a module must link: the version's own, then the stable ABI's."""
+        return []
+
+    @property
+    def numpy_macros(self) -> Mapping[str, str | None]:
+        """Where NumPy's headers are configured otherwise than on Linux. None stands for undefined."""
+        return {}
 
     @property
     @abstractmethod
@@ -225,13 +242,17 @@ class Target(ABC):
     def cmake_cross_settings(self) -> dict[str, str]:
         return {"CMAKE_SYSTEM_NAME": self.system_name, "CMAKE_SYSTEM_PROCESSOR": self.arch}
 
-    @abstractmethod
-    def can_be_built_on(self, host: "Target") -> bool: ...
+    @property
+    def meson_system(self) -> str:
+        return self.system_name.lower()
 
     @property
+    def builder(self) -> "Target | None":
+        """The kind of machine that is best for compiling its wheels; None if there is no compiler for it."""
+        return self
+
     @abstractmethod
-    def emulators(self) -> tuple[str, ...]:
-        """The names of the programs that can run its binaries on another machine."""
+    def can_be_built_on(self, host: "Target") -> bool: ...
 
     @property
     def translates(self) -> "Target | None":

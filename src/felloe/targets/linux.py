@@ -32,7 +32,7 @@ class Linux(Target):
     confines_bazel = True
     uses_xcode = False
     compiler_variables = ()
-    emulator_fix = "sudo apt-get install qemu-user-static"
+    emulator = "qemu"
 
     @property
     def multiarch(self) -> str:
@@ -120,10 +120,6 @@ class Linux(Target):
     def can_be_built_on(self, host: Target) -> bool:
         # conda-forge's cross compilers run on x86_64 Linux alone.
         return host in (self, Linux("x86_64"))
-
-    @property
-    def emulators(self) -> tuple[str, ...]:
-        return f"qemu-{self.arch}-static", f"qemu-{self.arch}"
 
 
 def glibc_version() -> tuple[int, ...]:

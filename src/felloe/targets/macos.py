@@ -32,7 +32,7 @@ class MacOS(Target):
     confines_bazel = False
     uses_xcode = True
     compiler_variables = ("DEVELOPER_DIR",)
-    emulator_fix = ""
+    emulator = None
 
     @property
     def multiarch(self) -> str:
@@ -140,10 +140,6 @@ class MacOS(Target):
 
     def can_be_built_on(self, host: Target) -> bool:
         return host == self or isinstance(host, Linux)
-
-    @property
-    def emulators(self) -> tuple[str, ...]:
-        return ()
 
     @property
     def translates(self) -> Target | None:

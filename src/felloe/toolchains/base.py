@@ -1,7 +1,7 @@
 """The interface of a toolchain, and its form as scripts."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -32,6 +32,8 @@ class Commands:
     link_flags: Sequence[str]
     # For shared libraries alone: configure learns what a system lacks from a program that fails to link.
     library_link_flags: Sequence[str] = ()
+    # For a program that loads a library and lends it functions.
+    loader_flags: Sequence[str] = ("-rdynamic", "-ldl")
     # What a compile and a link read, for a build system that sends them to another machine.
     compile_files: Sequence[str] = ()
     link_files: Sequence[str] = ()
@@ -91,6 +93,22 @@ class Toolchain(LanguageToolchain):
     def driver_link_flags(self) -> Sequence[str]:
         """Return the link flags for setuptools, CMake and Meson, where they differ from Bazel's."""
         return self.commands().link_flags
+
+    def front_script(self, root: Path, driver: Path, python_libraries: Sequence[Path]) -> str:
+        """Return a script that rewrites each command of a build and hands it to `driver`; empty for none."""
+        return ""
+
+    def fit_to_source(self, root: Path, tree: Path) -> None:
+        """Add to the toolchain's folder what this source expects of the target's usual compiler."""
+        return
+
+    def refuse_link(self, output: Iterable[str], libraries: Path) -> None:
+        """Raise FelloeError if a failed build's output shows a library that the toolchain cannot use."""
+        return
+
+    def refuse_sources(self, sources: Iterable[Path]) -> None:
+        """Raise FelloeError if the toolchain has compiled any of these files into wrong code."""
+        return
 
     def makes_programs_that_run(self) -> bool:
         """Return whether its programs are sure to start on this machine."""

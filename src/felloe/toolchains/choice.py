@@ -11,6 +11,7 @@ from felloe.targets import Target
 from felloe.toolchains.apple import AppleClang, versions_of
 from felloe.toolchains.base import Toolchain
 from felloe.toolchains.gcc import Gcc
+from felloe.toolchains.mingw import Mingw
 from felloe.toolchains.rust import RustToolchain, why_no_rust
 from felloe.toolchains.zig import Zig
 
@@ -19,6 +20,8 @@ def target_toolchain(target: BuildTarget, settings: Compiler) -> Toolchain:
     """Return the toolchain for the binaries of the artifact."""
     if target.platform.os == "linux":
         return Gcc(target.platform, target.host, settings.gcc, settings.runtime)
+    if target.platform.os == "windows":
+        return Mingw(target.platform, target.host, settings.gcc, settings.runtime)
     if target.host.os == "linux":
         return Zig(target.platform, target.host, settings.minimum_macos)
     return AppleClang(target.platform, target.host, settings.minimum_macos)

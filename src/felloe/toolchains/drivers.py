@@ -40,6 +40,7 @@ class Drivers:
         first_flags: Sequence[str] = (),
         last_flags: Sequence[str] = (),
         baseline_sources: Sequence[Path] = (),
+        python_libraries: Sequence[Path] = (),
     ) -> None:
         """Write the programs. `python` runs the compilers' drivers, and `ccache` goes before each compile.
 
@@ -77,6 +78,9 @@ class Drivers:
             )
             script = self.root / f"{role}.py"
             write_script(script, text)
+            if front := toolchain.front_script(self.root, script, python_libraries):
+                script = self.root / f"{role}-front.py"
+                write_script(script, front)
             for name in (role, alias, _NAMES["gcc"][role]):
                 self._forward(name, python, "-I", "-S", script)
         for name in commands.programs.keys() - {"gcc"}:

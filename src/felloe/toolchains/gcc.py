@@ -193,10 +193,14 @@ def _finish(prefix: Path) -> None:
     # "=" is the sysroot. In a sandbox of symlinks, ld cannot tell by itself that these scripts lie in it.
     for script in (path for name in _LINKER_SCRIPTS for path in prefix.glob(f"*/{name}")):
         script.write_text(re.sub(r" (/(usr/)?lib64/)", r" =\1", script.read_text()))
-    # Without this, ar lists no symbol of an object made with -flto, and a module links with those undefined.
+    register_lto_plugin(prefix)
+    make_archive(next(prefix.glob("bin/*-conda-linux-gnu-gcc")), prefix / "lib" / ARCHIVE)
+
+
+def register_lto_plugin(prefix: Path) -> None:
+    """Without it, ar lists no symbol of an object made with -flto, and a module links without them."""
     plugins = prefix / "lib" / "bfd-plugins"
     plugins.mkdir(exist_ok=True)
     for plugin in prefix.glob("libexec/gcc/*/*/liblto_plugin.so"):
         (plugins / plugin.name).unlink(missing_ok=True)
         (plugins / plugin.name).symlink_to(Path("../..", plugin.relative_to(prefix)))
-    make_archive(next(prefix.glob("bin/*-conda-linux-gnu-gcc")), prefix / "lib" / ARCHIVE)

@@ -101,7 +101,8 @@ class Trial:
         if self.with_export_list:
             failure = "cannot link with a list of exports such as TensorFlow's rules write"
             run(failure, *module, self._write_export_list(folder), "-o", "module.so")
-        run("cannot link a small program", *for_c, "-rdynamic", "loader.c", "-ldl", *linking, "-o", "loader")
+        loader = [*for_c, "loader.c", *commands.loader_flags, *linking, "-o", "loader"]
+        run("cannot link a small program", *loader)
         if self.toolchain.makes_programs_that_run():
             run("makes a library that does not load", f"{folder}/loader")
 

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from felloe.errors import MissingError
-from felloe.targets import PLATFORMS, Target
+from felloe.targets import COMPILED, Target
 from felloe.tools.fetcher import Fetcher
 from felloe.tools.needs import CondaPackages, Pinned, Role
 
@@ -33,7 +34,7 @@ class CondaLibraries(CondaPackages):
                 raise
             lines = []
             for spec in absent:
-                others = ", ".join(str(other) for other in PLATFORMS if is_offered(spec, other, fetcher))
+                others = ", ".join(str(other) for other in COMPILED if is_offered(spec, other, fetcher))
                 lines.append(
                     f"conda-forge has no {spec} for {self.platform}. It has it for {others or 'no platform'}."
                 )
@@ -42,7 +43,12 @@ class CondaLibraries(CondaPackages):
 
     def install(self, pins: Pinned, fetcher: Fetcher) -> Path:
         # As if for this machine: rattler would sign a Mac's files with a codesign that Linux has not.
-        return fetcher.conda_install(self.name, pins, finish=drop_absent_private_modules)
+        root = self.platform.conda_root
+        return fetcher.conda_install(self.name, pins, finish=partial(_finish, root=root)) / root
+
+
+def _finish(prefix: Path, root: str) -> None:
+    drop_absent_private_modules(prefix / root)
 
 
 def specs_for(specs: Sequence[str], platform: Target) -> tuple[str, ...]:
@@ -57,8 +63,10 @@ def header_folders(prefix: Path) -> list[Path]:
     return [prefix / "include", *sorted(prefix.glob("*/sysroot/usr/include"))]
 
 
-def library_folders(prefix: Path) -> list[Path]:
-    return [prefix / "lib", *sorted(path for path in prefix.glob("lib/*") if path.is_dir())]
+def library_folders(prefix: Path, platform: Target) -> list[Path]:
+    """Return the folders of the shared libraries in a conda prefix."""
+    top = prefix / platform.conda_root / platform.shared_library_folder
+    return [top, *sorted(path for path in top.glob("*") if path.is_dir())]
 
 
 def pkg_config_folders(prefix: Path) -> list[Path]:

@@ -58,7 +58,7 @@ def sysroot_in(prefix: Path, platform: Target) -> Path:
 
 
 def headers_in(prefix: Path, version: str) -> Path:
-    return next(prefix.glob(f"include/python{version}*"))
+    return next(prefix.glob(f"include/python{version}*"), prefix / "include")
 
 
 def interpreter_tag(version: str) -> str:

@@ -8,7 +8,7 @@ from felloe.cli.recipe_flags import BUILD_FLAGS, SET_FLAGS, RecipeFlags, recipe_
     "build labmaze --python 3.13",
     "build tensorflow-text --tf 2.8,2.9 --platform linux-x86_64,linux-aarch64",
     "build -r requirements.txt --python 3.14",
-    shared=(*SET_FLAGS, "wheelhouse", *BUILD_FLAGS, "build_number", "no_retry"),
+    shared=(*SET_FLAGS, "wheelhouse", *BUILD_FLAGS, "build_number", "export_tests", "no_retry"),
     recipes="many",
     out=Value("DIR", "The folder for the artifacts. Default: dist."),
     until=Value("STEP", "Stop after this step: fetch, patch, provision, build, repair, verify or publish."),

@@ -88,7 +88,11 @@ def build(inputs: BuildInputs, job: Job, prepared: Prepared | None) -> Done[Stor
 def _keep_libraries(tree: Path, names: Sequence[str], folder: Path) -> dict[str, str]:
     kept = {}
     for library in (path for name in names for path in sorted((tree / name).glob("*"))):
-        if library.is_file() and re.search(r"\.(so[.\d]*|dylib)$", library.name) and library.name not in kept:
+        if (
+            library.is_file()
+            and re.search(r"\.(so[.\d]*|dylib|dll)$", library.name)
+            and library.name not in kept
+        ):
             copy_file(library, folder / library.name)
             kept[library.name] = sha256_of(library)
     return kept

@@ -93,7 +93,7 @@ def repair(inputs: RepairInputs, job: Job) -> Done[Stored[RepairResult]]:
         supplied = []
         if pins := inputs.needs.pins.get(Role.LIBRARIES, ()):
             prefix = install_for_bundling(inputs.needs, inputs.platform, inputs.toolchain, job.fetcher)
-            supplied = library_folders(prefix)
+            supplied = library_folders(prefix, inputs.platform)
         if inputs.toolchain:
             library_paths += [*supplied, *inputs.toolchain.runtime_folders(inputs.needs, job.fetcher)]
         for other in inputs.other_toolchains:

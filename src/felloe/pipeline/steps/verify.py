@@ -28,7 +28,7 @@ from felloe.recipe.model import Sandbox, Test
 from felloe.store.lock_file import Pin
 from felloe.system.files import copy_file, link_or_copy, remove
 from felloe.toolchains.system_files import ALL_IMMOVABLE, left_to_machine
-from felloe.tools.emulator import emulator_for
+from felloe.tools.fetcher import Fetcher
 from felloe.tools.needs import Pinned, PinnedNeeds, PythonPackages, Role
 from felloe.wheels.check.wheel import check_wheel
 from felloe.wheels.metadata import read_metadata
@@ -79,32 +79,43 @@ def verify_inputs(
     resolved: Resolved, artifact: ArtifactFile, tree: Path | None, job: Job, *, from_checkout: bool
 ) -> VerifyInputs:
     plan, spec, needs = resolved.plan, resolved.plan.spec, resolved.needs
-    fetcher = job.fetcher
     level, is_wheel, tests = level_of(plan.cell.target), spec.product == "wheel", None
     if level != "inspected":
-        tests = TestInputs(
-            settings=Templated(spec.test, plan.placed_tests),
-            files=recipe_files(plan.loaded, spec.test.files, "test.files"),
-            from_source=tests_in_source(plan, tree) if tree else Files({}),
-            build_files=recipe_files(plan.loaded, spec.build.files, "build.files"),
-            sandbox=job.sandbox_settings(spec.sandbox),
-        )
-        need = needs.needs[Role.TEST_PACKAGES]
-        assert isinstance(need, PythonPackages)
-        settled = {product.project for product in need.products if product.is_of_set}
-        unmet = _unmet(plan, artifact.path, needs.pins[need.name]) if is_wheel else []
-        if unmet := [line for line in unmet if canonicalize_name(Requirement(line).name) not in settled]:
-            more = replace(need, requirements=(*need.requirements, *unmet)).pin(fetcher, needs.pins)
-            fetcher.reporter.note(
-                f"The wheel also needs {', '.join(unmet)}. In test.requires, `fetch` would gather it."
-            )
-            needs = replace(needs, pins={**needs.pins, need.name: more})
+        tests = inputs_of_tests(plan, tree, job)
+        needs = with_wheels_requirements(resolved, artifact.path, job.fetcher) if is_wheel else needs
     expected = Expected.of(plan, from_checkout=from_checkout) if is_wheel else None
     excluded = (*spec.repair.exclude, *(ALL_IMMOVABLE if spec.libraries.conda else ()))
     stand_ins = needs.named([Role.LIBRARIES] if left_to_machine(needs.pins.get(Role.LIBRARIES, ())) else [])
     return VerifyInputs(
         artifact, plan.cell.target, level, expected, tests, needs.used_for("test"), excluded, stand_ins
     )
+
+
+def inputs_of_tests(plan: Plan, tree: Path | None, job: Job) -> TestInputs:
+    spec = plan.spec
+    return TestInputs(
+        settings=Templated(spec.test, plan.placed_tests),
+        files=recipe_files(plan.loaded, spec.test.files, "test.files"),
+        from_source=tests_in_source(plan, tree) if tree else Files({}),
+        build_files=recipe_files(plan.loaded, spec.build.files, "build.files"),
+        sandbox=job.sandbox_settings(spec.sandbox),
+    )
+
+
+def with_wheels_requirements(resolved: Resolved, wheel: Path, fetcher: Fetcher) -> PinnedNeeds:
+    """Return the needs with whatever the wheel turned out to require among the test packages."""
+    needs, need = resolved.needs, resolved.needs.needs[Role.TEST_PACKAGES]
+    assert isinstance(need, PythonPackages)
+    settled = {product.project for product in need.products if product.is_of_set}
+    unmet = _unmet(resolved.plan, wheel, needs.pins[need.name])
+    unmet = [line for line in unmet if canonicalize_name(Requirement(line).name) not in settled]
+    if not unmet:
+        return needs
+    more = replace(need, requirements=(*need.requirements, *unmet)).pin(fetcher, needs.pins)
+    fetcher.reporter.note(
+        f"The wheel also needs {', '.join(unmet)}. In test.requires, `fetch` would gather it."
+    )
+    return replace(needs, pins={**needs.pins, need.name: more})
 
 
 def tests_in_source(plan: Plan, tree: Path) -> Files:
@@ -199,14 +210,14 @@ def _test(inputs: VerifyInputs, tests: TestInputs, job: Job) -> str:
     )
     copy_file(inputs.artifact.path, copy := job.work / "artifact" / inputs.artifact.path.name)
     policy = job.policy(tests.sandbox)
-    site = create_test_environment(copy if inputs.expected else None, needs, inputs.target, env, policy, job)
+    wheel = copy if inputs.expected else None
+    environment = create_test_environment(wheel, needs, inputs.target, env, policy, job)
 
     env |= supply_stand_ins(inputs.stand_ins, inputs.target, job)
     settings = tests.settings.placed(job.machine(artifact=str(copy), tools=str(tools or "")), {})
-    emulator = emulator_for(inputs.target, needs, job.fetcher) if inputs.target.cross else None
     policy = replace(
         policy,
-        read=(*policy.read, *sorted(job.fetcher.tools), *([emulator] if emulator else [])),
+        read=(*policy.read, *sorted(job.fetcher.tools)),
         network=settings.network or not policy.sandbox,
         network_key="test.network",
     )
@@ -214,17 +225,18 @@ def _test(inputs: VerifyInputs, tests: TestInputs, job: Job) -> str:
     tests.files.copy_to(folder)
     # Under a folder of their own, so that `import package` cannot find the source's copy.
     tests.from_source.copy_to(folder / "source")
-    if installed := InstalledWheel(inputs.artifact.path, site) if inputs.expected else None:
+    if installed := InstalledWheel(inputs.artifact.path, environment.site) if inputs.expected else None:
         installed.require_alone()
         # pytest searches the folder above a package of tests.
         for searched in filter(Path.is_dir, (folder, folder / "source", folder / "source" / "src")):
             installed.require_unhidden(searched)
     timeout = settings.timeout * (_EMULATION_FACTOR if inputs.target.cross else 1)
     imports = [installed.import_command()] if installed and settings.import_modules else []
+    executor = Executor(job.log, policy, launcher=environment.launcher)
     for command in (*imports, *settings.commands):
         job.reporter.progress(0, 0, shlex.join(command))
         try:
-            Executor(job.log, policy).run(command, env={**env, **settings.env}, cwd=folder, timeout=timeout)
+            executor.run(command, env={**env, **settings.env}, cwd=folder, timeout=timeout)
         except CommandFailed as failure:
             failure.message = f"The recipe's tests failed: {failure.message}"
             raise

@@ -1,4 +1,11 @@
+#ifdef _WIN32
+#include <windows.h>
+#define dlopen(path, mode) LoadLibraryA(path)
+#define dlsym GetProcAddress
+#define dlerror() "the module does not load"
+#else
 #include <dlfcn.h>
+#endif
 #include <stdio.h>
 
 int supplied_by_the_loader(void) { return 6; }

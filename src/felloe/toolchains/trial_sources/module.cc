@@ -3,7 +3,11 @@
 #include <exception>
 
 std::uint32_t count_letters(const char* word);
+#ifdef _WIN32  // A DLL can leave no symbol undefined.
+static int supplied_by_the_loader() { return 6; }
+#else
 extern "C" int supplied_by_the_loader();
+#endif
 
 extern "C" int PyInit_module(const char* word) {
   if (!word) return supplied_by_the_loader();

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.machinery
 import os
 import sys
 import sysconfig
@@ -31,7 +32,9 @@ def _answer_as(
 
     def disguise(module: types.ModuleType, name: str, answer: object) -> None:
         truth = getattr(module, name)
-        setattr(module, name, lambda *words: answer if is_asked_by_project() else truth(*words))
+        setattr(
+            module, name, lambda *words, **named: answer if is_asked_by_project() else truth(*words, **named)
+        )
 
     def disguise_value(module: types.ModuleType, name: str, answer: str) -> None:
         # Python makes each new module of sys's class, so this also serves modules that it must leave alone.
@@ -60,6 +63,7 @@ def main(
     os_name: str,
     answers: dict[str, Any],
     project: list[str],
+    suffixes: list[str],
     asked: str,
 ) -> None:
     paths = sysconfig.get_paths
@@ -69,6 +73,9 @@ def main(
 
     sysconfig.get_paths = get_paths
     sysconfig.get_config_vars().update(variables, INCLUDEPY=include, CONFINCLUDEPY=include)
+    if suffixes:
+        # setuptools names a module for the stable ABI by this list. Imports go by another.
+        importlib.machinery.EXTENSION_SUFFIXES[:] = suffixes
     if answers:
         folders = tuple(f"{os.path.realpath(folder)}/" for folder in project)
         _answer_as(sys_platform, os_name, answers, folders, asked)

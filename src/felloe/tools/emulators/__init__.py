@@ -1,0 +1,1 @@
+"""What runs another platform's Python on this machine."""
