@@ -47,14 +47,13 @@ def _shared_flags(command: Command) -> list[Argument]:
 
 def _command(command: Command) -> str:
     shared = _shared_flags(command)
-    own = [_row(argument) for argument in command.arguments if argument not in shared]
+    own = [_row(it) for it in command.arguments if it not in shared and it.name != "json"]
     examples = "\n".join(f"    felloe {line}" for line in command.examples)
     parts = [f"### `{command.name}`", f"`felloe {usage_of(command)}`", command.description, examples]
     if own:
         parts.append(_table(("Argument", "Meaning"), own))
     if shared:
-        flags = ", ".join(f"`{argument.flag}`" for argument in shared)
-        parts.append(f"Also the recipe's parameters, and these [shared flags](#shared-flags): {flags}.")
+        parts.append("It also takes [shared flags](#shared-flags).")
     return "\n\n".join(parts)
 
 
@@ -67,8 +66,20 @@ def _commands() -> str:
 
 
 def _shared() -> str:
-    rows = (_row(argument) for name in NAMES for argument in _shared_flags(load_command(name)))
-    return _table(("Flag", "Meaning"), dict.fromkeys(rows))
+    """Return their table, in which flags that the same commands take stand together."""
+    takers: dict[tuple[str, str], list[str]] = {}
+    for name in NAMES:
+        for argument in _shared_flags(load_command(name)):
+            takers.setdefault(_row(argument), []).append(f"`{name}`")
+    groups: dict[str, list[tuple[str, str]]] = {}
+    for row, names in takers.items():
+        groups.setdefault(", ".join(names), []).append(row)
+    rows = (
+        (*row, "The same" if place else names)
+        for names, group in groups.items()
+        for place, row in enumerate(group)
+    )
+    return _table(("Flag", "Meaning", "Commands"), rows)
 
 
 def _overview() -> str:

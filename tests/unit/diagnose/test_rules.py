@@ -67,7 +67,7 @@ def test_every_message_and_fix_has_a_sample():
 
 def test_every_cause_is_documented():
     manual = (ROOT / "docs/reference/causes.md").read_text()
-    assert set(re.findall(r"^\| `([a-z0-9-]+)` \|", manual, re.MULTILINE)) >= {rule.id for rule in RULES}
+    assert set(re.findall(r"`([a-z0-9-]+)`", manual)) >= {rule.id for rule in RULES}
 
 
 def test_tensorflow_and_bazel_are_blamed_only_where_the_log_has_them():

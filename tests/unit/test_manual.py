@@ -1,10 +1,14 @@
-"""Every link of the manual leads to a file and a heading, and every page that the source names exists."""
+"""The manual's links lead somewhere, and its commands and flags exist."""
 
+import itertools
 import re
+import shlex
 from collections import Counter
 
 import pytest
 
+from felloe.cli.commands import NAMES, load_command
+from felloe.cli.parser import parse
 from tests.support.cli import ROOT
 
 MANUAL = sorted((ROOT / "docs").rglob("*.md"))
@@ -59,3 +63,16 @@ def test_each_page_that_the_source_names_exists():
     named = {name for text in texts for name in re.findall(r"(?<![\w/])docs/[\w/-]+\.md", text)}
     assert named
     assert {name for name in named if not (ROOT / name).exists()} == set()
+
+
+def test_the_readme_leads_to_every_page():
+    assert set(MANUAL) - {path for path, _ in links(ROOT / "README.md")} == set()
+
+
+@pytest.mark.parametrize("page", [ROOT / "README.md", *MANUAL], ids=lambda page: str(page.relative_to(ROOT)))
+def test_each_command_that_is_shown_parses(page):
+    text = page.read_text(encoding="utf-8").replace("\\\n", "")
+    shown = re.findall(rf"^(?:\$ |    )?(?:felloe|\./invoke) ((?:{'|'.join(NAMES)}) .*)", text, re.MULTILINE)
+    for line in shown:
+        name, *words = shlex.split(line, comments=True)
+        parse(load_command(name), [*itertools.takewhile(lambda word: word not in ("<", ">", "|"), words)])
