@@ -16,6 +16,7 @@ EXPECTED = {
     "linux-aarch64": ("emulated", "manylinux2014_aarch64.manylinux_2_17_aarch64.whl"),
     "macos-arm64": ("inspected", "macosx_11_0_arm64.whl"),
 }
+WINDOWS = "windows-x86_64"
 
 
 def _path_for(platform):
@@ -27,7 +28,7 @@ def build(recipe, platform="linux-x86_64", *words, python="3.14", **options):
     flags = [f"--python={python}", f"--platform={platform}", "--json", *words]
     result = felloe("build", recipe, *flags, env=_path_for(platform), **options)
     (artifact,) = result.json["artifacts"]
-    proof, ending = EXPECTED[platform]
+    proof, ending = {**EXPECTED, WINDOWS: ("emulated", "win_amd64.whl")}[platform]
     assert (artifact["verified"], artifact["path"][-len(ending) :]) == (proof, ending)
     record = json.loads(Path(artifact["manifest"]).read_text())
     return {**artifact, "err": result.err, "wheel": Path(artifact["path"]), "record": record}
@@ -46,7 +47,7 @@ def run_with(artifact, code, requires=()):
 
 def assert_a_bundle_gives_the_same_bytes(artifact, recipe):
     """In an empty cache whose path has another length, with no network."""
-    cell = [recipe, "--python", artifact["python"]]
+    cell = [recipe, "--python", artifact["python"], "--platform", artifact["platform"]]
     felloe("fetch", *cell, "--bundle=all.tar")
     words = ["--offline", "--bundle=all.tar", "--out=again", "--json"]
     cache = Path("another-cache").absolute()

@@ -102,17 +102,13 @@ class Compilation:
         sysroot = self.toolchain.sysroot(drivers.root)
         emulator = self._emulator(workspace, sysroot)
         TargetMachine(target, sysroot, libraries, emulator).show(workspace)
-        cmake = cmake_file(drivers, target, sysroot, libraries, emulator)
+        cmake = cmake_file(drivers, target, sysroot, libraries, emulator, to_link)
         (drivers.root / "toolchain.cmake").write_text(cmake)
         (drivers.root / "meson.ini").write_text(meson_file(drivers, target, workspace.python, emulator))
         connect_setuptools(workspace)
-        variables = drivers.variables() | target_variables(target)
+        variables = drivers.variables() | target_variables(target, to_link)
         configure_python(
-            workspace,
-            variables,
-            target.platform if target.cross else None,
-            self.deployment_target,
-            target.python,
+            workspace, variables, target.platform if target.cross else None, self.deployment_target
         )
 
     def _emulator(self, workspace: Workspace, sysroot: Path | None) -> list[str]:

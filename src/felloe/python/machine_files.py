@@ -25,6 +25,7 @@ def cmake_file(
     sysroot: Path | None,
     libraries: Path | None,
     emulator: Sequence[str] = (),
+    python_libraries: Sequence[Path] = (),
 ) -> str:
     """Return the text of a toolchain file."""
     settings: dict[str, object] = {
@@ -44,10 +45,14 @@ def cmake_file(
     if sysroot:
         searched += [
             ("CMAKE_INCLUDE_PATH", sysroot / "usr/include"),
-            ("CMAKE_LIBRARY_PATH", sysroot / "usr/lib64"),
+            ("CMAKE_LIBRARY_PATH", sysroot / "usr" / target.platform.system_library_folder),
         ]
     lines = [f"set({name} [=[{value}]=])" for name, value in settings.items()]
     lines += [f"list(APPEND {name} [=[{folder}]=])" for name, folder in searched]
+    for library, kind in zip(python_libraries, ("LIBRARY", "SABI_LIBRARY"), strict=False):
+        # In the cache, where a backend's own value comes first, and where old FindPythonLibs looks.
+        names = (f"{module}_{kind}" for module in ("Python", "Python3", "PYTHON"))
+        lines += [f'set({name} [=[{library}]=] CACHE FILEPATH "")' for name in names]
     return "\n".join(lines) + "\n"
 
 
@@ -55,6 +60,7 @@ def meson_file(drivers: Drivers, target: BuildTarget, python: Path, emulator: Se
     """Return the text of a cross file."""
     platform, tools = target.platform, drivers.folder
     programs = {"c": "cc", "cpp": "c++", "ar": "ar", "strip": "strip", "pkg-config": "pkg-config"}
+    programs["windres"] = "windres"
     sections: dict[str, dict[str, object]] = {
         "binaries": {key: tools / name for key, name in programs.items() if (tools / name).exists()},
         "host_machine": {

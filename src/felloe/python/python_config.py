@@ -1,6 +1,7 @@
 """What a build's Python says when it is asked how to compile."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from felloe.builders.workspace import Workspace
 from felloe.recipe.cell import BuildTarget
@@ -17,12 +18,8 @@ def configure_python(
     variables: Mapping[str, str] = {},
     seen_as: Target | None = None,
     deployment_target: str = "",
-    python: str = "",
 ) -> None:
-    """Make it give the target's headers and these variables. The project's scripts see `seen_as`.
-
-    With the target's `python`, tools also name modules as that one imports them.
-    """
+    """Make it give the target's headers and these variables. The project's scripts see `seen_as`."""
     site = next(workspace.folder.glob("env/lib/python*/site-packages"))
     text = script_text(
         "target_python",
@@ -33,7 +30,7 @@ def configure_python(
         answers=seen_as.python_answers(deployment_target or seen_as.deployment_target("14.0"))
         if seen_as
         else {},
-        suffixes=seen_as.extension_suffixes(pythons.abi_tag(python)) if seen_as and python else [],
+        stable_abi_suffix=seen_as.stable_abi_suffix if seen_as else "",
         asked=str(workspace.folder / ASKED),
         project=[str(workspace.tree), str(workspace.folder / "stage")],
     )
@@ -41,10 +38,17 @@ def configure_python(
     (site / "_felloe_target.pth").write_text("import _felloe_target\n")
 
 
-def target_variables(target: BuildTarget) -> dict[str, str]:
+def target_variables(target: BuildTarget, libraries: Sequence[Path] = ()) -> dict[str, str]:
     """In place of conda's own, which name its compiler and the folders of Python's dependencies."""
     suffix, platform = pythons.extension_suffix(target.python, target.platform), target.platform
+    to_link = {}
+    if libraries:
+        to_link = {
+            "LIBDIR": str(libraries[0].parent),
+            **dict.fromkeys(("LDLIBRARY", "LIBRARY"), libraries[0].name),
+        }
     return {
+        **to_link,
         "CFLAGS": "-O2 -DNDEBUG -fno-strict-overflow",
         **dict.fromkeys(("CPPFLAGS", "LDFLAGS", "LIBPC"), ""),
         "EXT_SUFFIX": suffix,

@@ -33,11 +33,14 @@ class Target(ABC):
     bazel_libc: ClassVar[str]
     # Why nothing in Rust can be built for it, where it has no `rust_triple`.
     without_rust: ClassVar[str] = "conda-forge has no standard library of Rust for it"
+    stable_abi_suffix: ClassVar[str] = ".abi3.so"
     # What can run its binaries on another machine.
     emulator: ClassVar[Literal["qemu", "wine"] | None]
     # The folder of a conda prefix that holds `include` and `lib`, and where in that its shared libraries are.
     conda_root: ClassVar[str] = ""
     shared_library_folder: ClassVar[str] = "lib"
+    # Where below `usr` its sysroot has the libraries to link.
+    system_library_folder: ClassVar[str] = "lib64"
 
     # The rest describe it as the machine that builds.
     locale: ClassVar[str]
@@ -126,10 +129,6 @@ class Target(ABC):
 
     def extension_suffix(self, abi_tag: str) -> str:
         return f".cpython-{abi_tag.removeprefix('cp')}-{self.multiarch}.so"
-
-    def extension_suffixes(self, abi_tag: str) -> list[str]:
-        """The endings of the modules that its Python imports, in the order in which it tries them."""
-        return [self.extension_suffix(abi_tag), ".abi3.so", ".so"]
 
     def python_libraries(self, abi_tag: str) -> list[str]:
         """The libraries of Python that a module must link: the version's own, then the stable ABI's."""

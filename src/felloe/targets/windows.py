@@ -20,9 +20,11 @@ class Windows(Foreign):
     versioned_by = "Windows"
     current_version = newest_version = (10, 0)
     without_rust = "conda-forge's Rust for it links only with Microsoft's own libraries"
+    stable_abi_suffix = ".pyd"
     emulator = "wine"
     conda_root = "Library"
     shared_library_folder = "bin"
+    system_library_folder = "lib"
 
     @property
     def platform_machine(self) -> str:
@@ -33,9 +35,6 @@ class Windows(Foreign):
 
     def extension_suffix(self, abi_tag: str) -> str:
         return f".{abi_tag.removesuffix('m')}-{self.pure_tag}.pyd"
-
-    def extension_suffixes(self, abi_tag: str) -> list[str]:
-        return [self.extension_suffix(abi_tag), ".pyd"]
 
     def python_libraries(self, abi_tag: str) -> list[str]:
         own = f"python{abi_tag.removeprefix('cp').removesuffix('m')}"

@@ -11,7 +11,7 @@ ASK = "import os, platform, sys; print(sys.platform, platform.machine(), os.unam
 def test_the_project_is_told_of_the_target_and_its_tools_of_this_machine(tmp_path):
     answers = {"system": "Darwin", "machine": "other"}
     settings = {"include": "/headers", "variables": {"SOABI": "abi"}, "project": [str(tmp_path / "source")]}
-    settings |= {"os_name": "nt", "asked": str(tmp_path / "asked"), "suffixes": []}
+    settings |= {"os_name": "nt", "asked": str(tmp_path / "asked")}
     config = "import sysconfig; print(sysconfig.get_path('include'), sysconfig.get_config_var('SOABI'))"
     files = {
         "site/target.py": script_text("target_python", sys_platform="darwin", answers=answers, **settings),

@@ -63,8 +63,8 @@ def main(
     os_name: str,
     answers: dict[str, Any],
     project: list[str],
-    suffixes: list[str],
     asked: str,
+    stable_abi_suffix: str = "",
 ) -> None:
     paths = sysconfig.get_paths
 
@@ -73,9 +73,12 @@ def main(
 
     sysconfig.get_paths = get_paths
     sysconfig.get_config_vars().update(variables, INCLUDEPY=include, CONFINCLUDEPY=include)
-    if suffixes:
-        # setuptools names a module for the stable ABI by this list. Imports go by another.
-        importlib.machinery.EXTENSION_SUFFIXES[:] = suffixes
+    suffixes = importlib.machinery.EXTENSION_SUFFIXES
+    if stable_abi_suffix and stable_abi_suffix not in suffixes:
+        suffixes.insert(1, stable_abi_suffix)  # setuptools and Meson take it from here. Imports do not.
+    if "LIBDIR" in variables and sys.argv[0].endswith("python_info.py"):
+        # Meson asks by that script, and looks there for the library of the stable ABI.
+        sys.base_prefix = os.path.dirname(variables["LIBDIR"])
     if answers:
         folders = tuple(f"{os.path.realpath(folder)}/" for folder in project)
         _answer_as(sys_platform, os_name, answers, folders, asked)
