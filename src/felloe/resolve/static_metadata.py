@@ -12,9 +12,11 @@ from typing import Any
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
+from felloe.rust.project import RustProject
 from felloe.system.syntax import Script, text_in
 from felloe.versions import version_order
 from felloe.wheels.metadata import Headers
+from felloe.wheels.names import parse_version
 
 _REQUIREMENT_KEYS = ("install_requires", "extras_require")
 
@@ -53,6 +55,11 @@ def static_metadata(tree: Path) -> Metadata | None:
         recorded.version or str(own.get("version", "")),
         [],
     )
+    if crate := RustProject(tree).maturins_package():  # Asking maturin would take a Rust, and every crate.
+        name, version = canonicalize_name(crate.get("name", "")), parse_version(crate.get("version", ""))
+        named = Metadata(named.name or name, named.version or str(version or ""), [])
+        if not project:
+            return replace(named, requires=recorded.requires)
     if project and not {"dependencies", "optional-dependencies"} & {*project.get("dynamic", ())}:
         return _with_lists(named, project.get("dependencies", ()), project.get("optional-dependencies", {}))
     # setuptools calls a list dynamic only if it was not empty on the author's machine.

@@ -34,6 +34,7 @@ from felloe.wheels.repair.origins import Origin
 
 # What may differ between the cells that share compiled crates. Cargo sees for itself what depends on these.
 _NOT_SHARED = (Role.PYTHON, Role.PYTHON_HEADERS, Role.BUILD_PACKAGES, Role.CRATES)
+_PYO3_CONFIG = "rust/pyo3-config.txt"
 _C_PROGRAMS = {"CC": "cc", "CXX": "c++", "AR": "ar", "RANLIB": "ranlib"}
 
 
@@ -107,7 +108,7 @@ class Rust(Language):
             env |= {_for_triple(name, host.rust_triple): f"{folder}/{it}" for name, it in _C_PROGRAMS.items()}
             env |= {
                 "CARGO_BUILD_TARGET": platform.rust_triple,
-                "PYO3_CROSS_PYTHON_VERSION": self.target.python,
+                "PYO3_CONFIG_FILE": str(workspace.folder / _PYO3_CONFIG),
                 "PKG_CONFIG_ALLOW_CROSS": "1",
             }
         return env
@@ -120,6 +121,7 @@ class Rust(Language):
             drivers = _host_drivers(workspace)
             self.host_c_toolchain.write(drivers.root, workspace.needs, workspace.fetcher)
             drivers.write(self.host_c_toolchain, workspace.base_python)
+            write_atomically(workspace.folder / _PYO3_CONFIG, pyo3.config_for(self.target))
         workspace.fetcher.tools.update(self._vendored.values())
         old_pyo3 = pyo3.why_too_old(binding, self.target.python, source) if binding else ""
         self._write_programs(workspace, old_pyo3)

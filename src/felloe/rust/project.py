@@ -120,6 +120,11 @@ class RustProject:
         values = {key: shared.get(key) if isinstance(value, dict) else value for key, value in own.items()}
         return {key: value for key, value in values.items() if isinstance(value, str)}
 
+    def maturins_package(self) -> dict[str, str]:
+        """Return the [package] from which maturin takes what pyproject.toml leaves out; empty if none."""
+        is_maturin = table_in(self._pyproject, "build-system").get("build-backend") == "maturin"
+        return self.package(self.entries[0]) if is_maturin and self.entries else {}
+
     def oldest_rust(self) -> str:
         """Return the highest rust-version of its entries; empty if none states one."""
         stated = (self.package(manifest).get("rust-version", "") for manifest in self.entries)

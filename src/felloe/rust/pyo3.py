@@ -1,13 +1,15 @@
-"""Whether a PyO3 knows a Python. One that does not would compile against another release's internals."""
+"""PyO3 and a Python. One that does not know that release would compile against another's internals."""
 
 import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from felloe.errors import FelloeError
+from felloe.recipe.cell import BuildTarget
 from felloe.rust.lock import Crate
 from felloe.system.syntax import text_in
-from felloe.versions import is_free_threaded, version_order
+from felloe.tools.pythons import extension_suffix
+from felloe.versions import is_free_threaded, python_number, version_order
 
 # The first release that supports each Python. Before 0.20, PyO3 builds for any without a word.
 _FIRST_FOR = {
@@ -54,6 +56,22 @@ def refusal(reason: str, python: str) -> FelloeError:
     wanted = f"PyO3 {first} or later" if first else "a later PyO3"
     fix = f"Build a release that has {wanted}, or for an older Python. Forced, the wheel could crash."
     return FelloeError(reason, fix)
+
+
+def config_for(target: BuildTarget) -> str:
+    """Return the file that describes a Python that cannot be run, to PyO3 and to maturin.
+
+    A crate's own features then choose the stable ABI.
+    """
+    settings = {
+        "implementation": "CPython",
+        "version": python_number(target.python),
+        "shared": "false",
+        "pointer_width": "64",
+        "build_flags": "Py_GIL_DISABLED" if is_free_threaded(target.python) else "",
+        "ext_suffix": extension_suffix(target.python, target.platform),
+    }
+    return "".join(f"{key}={value}\n" for key, value in settings.items())
 
 
 def _order(version: str) -> tuple[int, ...]:

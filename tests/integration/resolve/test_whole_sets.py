@@ -39,11 +39,13 @@ def test_missing_prints_one_grid_of_what_each_package_takes(index, env):
     assert rows[2].startswith("plain 1.0 pure pure pure")
 
 
-def test_rust_for_another_platform_needs_another_machine(index, env):
+def test_rust_for_a_platform_without_a_rust_needs_another_machine(index, env):
     index.sdist("rusty", builds_with=["maturin"])
-    words = ["--package=rusty", "--python=3.13", "--platform=linux-x86_64,macos-arm64", "--json"]
+    words = ["--package=rusty", "--python=3.13", "--platform=macos-arm64,windows-x86_64", "--json"]
     found = felloe("missing", *words, env=env, code=1).json["missing"]
     assert [wheel["kind"] for wheel in found] == ["native", "other-machine"]
+    refused = felloe("build", *words[:2], "--platform=windows-x86_64", env=env, code=1)
+    assert "felloe cannot compile Rust for windows-x86_64: " in refused.err
 
 
 def test_a_wheelhouse_of_every_kind_of_source_installs_with_no_index(index, env):

@@ -12,6 +12,7 @@ import pytest
 from tests.support.cli import felloe
 from tests.support.crates import manifest, maturin_project, mirror
 from tests.support.isolation import NO_NETWORK
+from tests.support.plain import write_files
 from tests.support.sdists import SET, build_set, published, sdist
 
 # Its panic message holds the path of its source.
@@ -23,12 +24,6 @@ PRINT = 'fn main() {{ let place = std::env::args().count() - 1; println!("{{}}",
 def registry(monkeypatch):
     with mirror(monkeypatch, "cargo-home") as registry:
         yield registry
-
-
-def write(folder, files):
-    for name, text in files.items():
-        Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
-        Path(folder, name).write_text(text)
 
 
 def members(result):
@@ -49,7 +44,7 @@ def purls(result):
 
 
 def committed(folder, files):
-    write(folder, files)
+    write_files(Path(folder), files)
     for words in (["init", "-qb", "main"], ["add", "."], ["commit", "-qm", "All"]):
         subprocess.run(["git", "-c", "user.name=a", "-c", "user.email=a@b", *words], cwd=folder, check=True)
     return subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=folder, text=True).strip()
@@ -111,7 +106,7 @@ def test_a_bundle_gives_the_same_bytes_in_an_empty_cache_below_the_users_setting
     assert b"The repository's licence." in members(first).values()
 
     shutil.rmtree("repository")
-    write("home", {".cargo/config.toml": 'build.rustflags = ["--no-such-flag"]\n'})
+    write_files(Path("home"), {".cargo/config.toml": 'build.rustflags = ["--no-such-flag"]\n'})
     words = ("--locked", "--offline", "--bundle=all.tar", "--out=again", "--no-sandbox")
     again = build_set(*words, env={"FELLOE_CACHE": Path("home/cache").absolute()}, prefix=NO_NETWORK)
     assert Path(again["path"]).read_bytes() == Path(first["path"]).read_bytes()
@@ -163,12 +158,12 @@ def test_a_sources_own_lock_is_followed_and_checked(registry):
     lock = f'version = 3\n[[package]]\nname = "demo"\nversion = "1.0.0"\ndependencies = ["{name}"]\n'
     lock += f'[[package]]\nname = "{name}"\nversion = "1.0.0"\nsource = "{registry.index}"\n'
     with published(sdist({**files, "Cargo.lock": f'{lock}checksum = "{"0" * 64}"\n'})):
-        assert "does not match its checksum in Cargo.lock" in build_set("--no-retry", code=1)["error"]
+        assert "does not match its checksum in Cargo.lock" in build_set("--no-retry", code=1)["message"]
     Path("felloe.lock").unlink()
     with published(sdist({**files, "Cargo.lock": f'{lock}checksum = "{checksum}"\n'})):
         registry.server.absent, served = 500, dict(registry.server.files)
         registry.server.files.clear()
-        assert "Cannot fetch the crates" in build_set("--no-retry", "--refresh", code=3)["error"]
+        assert "Cannot fetch the crates" in build_set("--no-retry", "--refresh", code=3)["message"]
         registry.server.files.update(served)
         assert printed(build_set()) == "7"
     assert "cargo-lock" not in Path("felloe.lock").read_text()
@@ -177,4 +172,4 @@ def test_a_sources_own_lock_is_followed_and_checked(registry):
 @pytest.mark.slow
 def test_a_rust_that_conda_forge_lacks_is_named():
     with published(sdist(maturin_project("", "fn main() {}", rest='rust-version = "1.999"'))):
-        assert "The source's rust-version is 1.999." in build_set("--no-retry", code=3)["error"]
+        assert "The source's rust-version is 1.999." in build_set("--no-retry", code=3)["message"]

@@ -36,7 +36,7 @@ def told(log):
         ("language-standard-too-old.gcc", "-std=c++17"),
         ("cmake-too-old.cmake", "'cmake>=3.30'"),
         ("meson-too-old.meson", "'meson>=9.0'"),
-        ("pyo3-python-too-new.cargo", "Or use Python 3.12,"),
+        ("pyo3-python-too-new.cargo", "Or use Python 3.12.\nDo not force it"),
         ("rust-target-missing.cargo", "rustup target add aarch64-apple-darwin"),
         ("build-requirement-missing.pip", "imports torch,"),
         ("setuptools-feature-removed.2to3", "echo 'setuptools<58'"),

@@ -38,10 +38,9 @@ def test_which_builds_get_felloes_compiler_and_the_network(tmp_path, head, platf
         assert (bool(builder.toolchains), builder.packager.build.network) == (supplied, online)
 
 
-def test_a_cross_build_with_maturin_is_refused_when_it_is_planned(tmp_path):
+def test_the_plan_of_a_cross_build_with_maturin_has_the_targets_rust(tmp_path):
     recipe = write_recipe(tmp_path, head=HEAD + "build.requires = ['Maturin>=1']")
-    assert "no Rust for macos-x86_64" in felloe("plan", recipe, "--platform=macos-x86_64", code=2).err
-    assert builder_of(recipe).toolchains
+    assert "rust-std-x86_64-apple-darwin" in felloe("plan", recipe, "--platform=macos-x86_64", "--json").out
 
 
 def test_the_recipe_has_the_last_word_on_what_it_lists():
