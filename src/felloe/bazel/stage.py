@@ -39,7 +39,6 @@ from felloe.bazel.xcode import xcode_findings
 from felloe.builders.base import BuilderOptions, CompileStage, Gathered, ToolChoice
 from felloe.builders.remote import Remote
 from felloe.builders.workspace import Workspace
-from felloe.errors import UsageError
 from felloe.execution.logs import CommandFailed
 from felloe.execution.policy import Policy
 from felloe.findings import Finding
@@ -54,7 +53,6 @@ from felloe.recipe.validation import Validator
 from felloe.store.entries import digest
 from felloe.store.pins import Pins
 from felloe.system.syntax import text_in
-from felloe.targets import PLATFORMS
 from felloe.toolchains.choice import host_toolchain, target_toolchain
 from felloe.tools.fetcher import Fetcher
 from felloe.tools.needs import Need, Pinned, Role
@@ -98,12 +96,6 @@ class BazelStage(CompileStage):
     def of(cls, spec: Recipe, renderer: Renderer, machine: Machine, options: BuilderOptions) -> Self:
         settings, target, version = spec.bazel, renderer.cell.target, str(renderer.context["bazel"])
         assert settings
-        if not target.platform.bazel_os:
-            raise UsageError(
-                f"{spec.name} is built by Bazel, and felloe gives Bazel no toolchain for {target.platform}: "
-                "projects' rules for it call for MSVC.",
-                f"Build it for {', '.join(map(str, PLATFORMS))}.",
-            )
         validate(Validator(renderer.loaded), settings)
         if settings.mode:
             require_support(settings.mode, version)

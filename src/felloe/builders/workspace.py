@@ -132,6 +132,12 @@ class Workspace:
         env = {name: self.env[name] for name in ("PATH", "HOME", "TMPDIR")}
         uv.install(wheels, self.python, self.executor(), env, self.fetcher.cache)
 
+    def preload(self, module: str, text: str) -> None:
+        """Have its Python import a module with this text whenever it starts."""
+        site = next(self.folder.glob("env/lib/python*/site-packages"))
+        (site / f"{module}.py").write_text(text)
+        (site / f"{module}.pth").write_text(f"import {module}\n")
+
     def apply_patch(self, patch: Patch, folder: Path) -> list[str]:
         """Apply a patch in a folder, and return what missed among its optional parts."""
         return apply_patch(patch, folder, git_for(self.fetcher))

@@ -12,7 +12,7 @@ from types import FrameType
 from typing import NoReturn
 
 from felloe.cli.output import print_json, print_problem
-from felloe.errors import FelloeError, from_os_error
+from felloe.errors import FelloeError, MissingError, from_os_error
 
 
 def spare_the_collector() -> None:
@@ -55,6 +55,10 @@ def _signals_as_interrupts() -> Iterator[None]:
     def interrupt(number: int, frame: FrameType | None) -> NoReturn:
         raise KeyboardInterrupt
 
+    if not hasattr(signal, "SIGHUP"):
+        raise MissingError(
+            "felloe does not run on Windows.", "Run it in WSL, where it builds wheels for Windows."
+        )
     with ExitStack() as restore:
         for number in (signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) not in (signal.SIG_IGN, None):

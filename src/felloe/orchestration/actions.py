@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from felloe.errors import UsageError
 from felloe.orchestration.planning import Planned, Workload
 from felloe.orchestration.report import CellReport, Listener, Report, Skipped, UnplannedWheel
 from felloe.orchestration.request import BuildRequest
@@ -17,7 +18,7 @@ from felloe.pipeline.offline import gather, load_bundle, write_bundle
 from felloe.pipeline.session import Outcome, Session
 from felloe.resolve.proof import gather_set, published_wheels, python_need
 from felloe.system.report import Reporter
-from felloe.targets import Target
+from felloe.targets import PLATFORMS, Target
 
 
 def _ignore(event: object) -> None:
@@ -80,6 +81,10 @@ def lock(
     """Write into felloe.lock the pins that a build on each of the hosts needs."""
     workloads, report = [], Report()
     for host in hosts:
+        if host not in PLATFORMS:
+            raise UsageError(
+                f"felloe does not run on {host}.", f"To lock for its wheels, say --platform {host}."
+            )
         cells = replace(request.cells, platform=request.cells.platform or str(host))
         workloads.append(Workload(replace(request, cells=cells), host))
     recipes = [workload.plan_recipes() for workload in workloads]

@@ -1,6 +1,5 @@
 """Proves a wheel that was built elsewhere, such as on Linux for a Mac."""
 
-import re
 from pathlib import Path
 
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
@@ -15,6 +14,7 @@ from felloe.recipe.matrix import Request
 from felloe.recipe.model import Parameter, Recipe
 from felloe.system.files import sha256_of, write_atomically
 from felloe.system.redact import MASK, redact
+from felloe.targets import COMPILED
 
 
 def request_for(wheel: Path, recipe: Recipe, given: Request) -> Request:
@@ -37,12 +37,10 @@ def request_for(wheel: Path, recipe: Recipe, given: Request) -> Request:
         found = Request(parameters, manifest.release, manifest.python, manifest.platform)
     else:
         tag = min(tags, key=str)
-        platform = re.fullmatch(r"(?:many)?(linux|macosx).*_(x86_64|aarch64|arm64)", tag.platform)
+        owners = [str(target) for target in COMPILED if target.owns_tag(tag.platform)]
         known = str(version) in (release.version for release in recipe.releases)
         python = tag.abi.removesuffix("m") if tag.abi.startswith("cp") else ""
-        found = Request(
-            {}, str(version) if known else "", python, "-".join(platform.groups()) if platform else ""
-        )
+        found = Request({}, str(version) if known else "", python, owners[0] if len(owners) == 1 else "")
     return Request(
         {**found.parameters, **given.parameters},
         given.release or found.release,

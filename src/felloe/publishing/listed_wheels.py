@@ -18,7 +18,7 @@ from felloe.wheels.zip.archive import Archive
 
 PROOFS = {
     "tested": "Installed in a new environment on its own platform, where it passed the recipe's tests.",
-    "emulated": "Passed the recipe's tests under an emulator, not on the real processor.",
+    "emulated": "Passed the recipe's tests under an emulator, not on the real platform.",
     "inspected": "Its tags, libraries and symbols were checked. It has not been run.",
     "failed": "It has since failed its checks or the recipe's tests.",
     "unproven": "There is no record of any check of this file.",

@@ -106,6 +106,8 @@ class Compilation:
         (drivers.root / "toolchain.cmake").write_text(cmake)
         (drivers.root / "meson.ini").write_text(meson_file(drivers, target, workspace.python, emulator))
         connect_setuptools(workspace)
+        if script := self.toolchain.python_script():
+            workspace.preload("_felloe_toolchain", script)
         variables = drivers.variables() | target_variables(target, to_link)
         configure_python(
             workspace, variables, target.platform if target.cross else None, self.deployment_target

@@ -13,11 +13,7 @@ _PROGRAMS = {"make": "make", "gmake": "make", "ninja": "ninja"}
 
 
 def connect_setuptools(workspace: Workspace) -> None:
-    site = next(workspace.folder.glob("env/lib/python*/site-packages"))
-    (site / "_felloe_jobs.py").write_text(
-        script_text("parallel_setuptools", fifo=str(workspace.jobserver.fifo))
-    )
-    (site / "_felloe_jobs.pth").write_text("import _felloe_jobs\n")
+    workspace.preload("_felloe_jobs", script_text("parallel_setuptools", fifo=str(workspace.jobserver.fifo)))
 
 
 def connect_programs(workspace: Workspace) -> None:

@@ -20,7 +20,6 @@ def configure_python(
     deployment_target: str = "",
 ) -> None:
     """Make it give the target's headers and these variables. The project's scripts see `seen_as`."""
-    site = next(workspace.folder.glob("env/lib/python*/site-packages"))
     text = script_text(
         "target_python",
         include=str(workspace.python_include),
@@ -34,8 +33,7 @@ def configure_python(
         asked=str(workspace.folder / ASKED),
         project=[str(workspace.tree), str(workspace.folder / "stage")],
     )
-    (site / "_felloe_target.py").write_text(text)
-    (site / "_felloe_target.pth").write_text("import _felloe_target\n")
+    workspace.preload("_felloe_target", text)
 
 
 def target_variables(target: BuildTarget, libraries: Sequence[Path] = ()) -> dict[str, str]:

@@ -61,9 +61,7 @@ class TargetMachine:
             libraries=[str(folder) for folder in libraries if folder],
             emulator=[*self.emulator],
         )
-        site = next(workspace.folder.glob("env/lib/python*/site-packages"))
-        (site / "_felloe_files.py").write_text(text)
-        (site / "_felloe_files.pth").write_text("import _felloe_files\n")
+        workspace.preload("_felloe_files", text)
 
     def _link_programs(self, libraries: Path, drivers: Drivers) -> None:
         """pg_config, mpicc and their kin. Most are shell scripts, which run on any machine."""

@@ -12,7 +12,7 @@ from felloe.recipe.proofs import OwnRecords, Record, published_records, stronges
 from felloe.recipe.rendering import declared_proof
 from felloe.store.cache import Cache
 from felloe.system.redact import redact
-from felloe.targets import CROSS_HOST, PLATFORMS
+from felloe.targets import COMPILED, CROSS_HOST
 
 
 @dataclass(frozen=True)
@@ -80,15 +80,17 @@ def coverage_of(loaded: LoadedRecipe, cache: Cache) -> Coverage:
 
 
 def _cells(loaded: LoadedRecipe, records: Sequence[Record]) -> list[Cell]:
-    """The recipe's native cells, and those that were built with other values of its parameters."""
-    cells = [cell for cell in every_cell(loaded) if not cell.cross]
+    """The recipe's cells, each on its best machine, and those built with other values of its parameters."""
+    cells = [cell for cell in every_cell(loaded) if cell.host == cell.platform.builder]
     releases = {release.version: release for release in loaded.recipe.releases}
-    platforms = {str(platform): platform for platform in PLATFORMS}
+    platforms = {str(platform): platform for platform in COMPILED}
     for record in records:
         release, platform = releases.get(record.release), platforms.get(record.platform)
         fits = record.parameters and record.parameters.keys() == loaded.recipe.parameters.keys()
         if fits and release and platform and not any(record.is_of(cell, loaded) for cell in cells):
-            cells.append(Cell(release, record.parameters, record.python, platform, platform))
+            cells.append(
+                Cell(release, record.parameters, record.python, platform, platform.builder or platform)
+            )
     return cells
 
 
@@ -104,5 +106,5 @@ def _chosen(loaded: LoadedRecipe, cell: Cell, record: Record | None) -> dict[str
 
 def _declared(loaded: LoadedRecipe, cell: Cell) -> Proof:
     """Return what `[[proof]]` says of the native build or, if that has not run, of the cross build."""
-    proofs = [declared_proof(loaded, replace(cell, host=host)) for host in (cell.platform, CROSS_HOST)]
+    proofs = [declared_proof(loaded, replace(cell, host=host)) for host in (cell.host, CROSS_HOST)]
     return next((proof for proof in proofs if proof.level != "not run"), proofs[0])

@@ -130,7 +130,7 @@ def every_cell(loaded: LoadedRecipe) -> list[Cell]:
     cells: list[Cell] = []
     for native in ("always", "if-needed"):
         found = expand(loaded, request, Host(CROSS_HOST), native=native).cells
-        cells += [cell for cell in found if native == "always" or cell.cross]
+        cells += [cell for cell in found if (native == "always" or cell.cross) and cell not in cells]
     # A release that shares its selector with a later one is reached only by --release.
     for release in recipe.releases:
         if all(cell.release != release for cell in cells):
@@ -290,7 +290,7 @@ def _obstacle(loaded: LoadedRecipe, cell: Cell) -> str:
     if cell.platform not in targets_of(cell.host):
         supported = ", ".join(map(str, targets_of(cell.host)))
         return f"A {cell.host} machine cannot build for {cell.platform}; it builds for {supported}."
-    return ""
+    return recipe.obstacle_on(cell.platform)
 
 
 def _nearest(loaded: LoadedRecipe, wanted: Cell) -> str:

@@ -11,7 +11,7 @@ from felloe.recipe.common_tables import Location as Location
 from felloe.recipe.common_tables import Name, Variable
 from felloe.recipe.common_tables import PatchUse as PatchUse
 from felloe.recipe.common_tables import Table as Table
-from felloe.targets import PlatformName
+from felloe.targets import PlatformName, Target
 
 SCHEMA = 3
 
@@ -236,6 +236,12 @@ class Recipe(Table, frozen=True, kw_only=True):
     test: Test
     sandbox: Sandbox = Sandbox()
     proof: tuple[Proof, ...] = ()
+
+    def obstacle_on(self, platform: Target) -> str:
+        """Return why its build system cannot build for a platform, or nothing if it can."""
+        if self.bazel and not platform.bazel_os:
+            return f"{self.name} is built by Bazel, for which felloe has no toolchain for {platform}."
+        return ""
 
     def __post_init__(self) -> None:
         if self.product == "program" and not self.build.artifact:

@@ -98,6 +98,10 @@ class Toolchain(LanguageToolchain):
         """Return a script that rewrites each command of a build and hands it to `driver`; empty for none."""
         return ""
 
+    def python_script(self) -> str:
+        """Return a script that the build's Python is to run as it starts; empty for none."""
+        return ""
+
     def fit_to_source(self, root: Path, tree: Path) -> None:
         """Add to the toolchain's folder what this source expects of the target's usual compiler."""
         return

@@ -123,6 +123,9 @@ class Mingw(Toolchain):
             python_libraries=[*map(str, python_libraries)],
         )
 
+    def python_script(self) -> str:
+        return script_text("mingw_cmake")
+
     def fit_to_source(self, root: Path, tree: Path) -> None:
         """Give the system's headers the names that the source has for them, since Windows ignores case."""
         names = {*_USUAL_SPELLINGS}

@@ -1,4 +1,4 @@
-"""Wheels for Windows, built with the real toolchain and run under the machine's Wine. None runs on Windows."""
+"""Wheels for Windows, built by the real toolchain and run under the machine's Wine. None runs on Windows."""
 
 import json
 import os
@@ -84,7 +84,7 @@ def test_a_setup_py_written_for_msvc_builds_as_it_is(python, wine):
     """
     body = """
         long sum = ANSWER;
-        std::thread([&] { try { throw std::range_error("x"); } catch (std::exception&) { sum += 1; } }).join();
+        std::thread([&] { try { throw std::range_error(""); } catch (std::exception&) { ++sum; } }).join();
         _Pragma("omp parallel num_threads(2) reduction(+:sum)") sum += omp_get_thread_num();
         return Py_BuildValue("liiO", sum, htons(1), PathIsRelativeA("a"), argument);
     """
@@ -97,10 +97,44 @@ def test_a_setup_py_written_for_msvc_builds_as_it_is(python, wine):
     assert not [name for name in needed if name.startswith("lib")]
 
 
+def test_a_setup_py_that_runs_cmake_for_visual_studio_builds_as_it_is(wine):
+    setup = """
+        import os, platform, subprocess, sys
+        from setuptools import Extension, setup
+        from setuptools.command.build_ext import build_ext
+
+        class Build(build_ext):
+            def build_extension(self, module):
+                assert platform.system() == "Windows"
+                folder = os.path.abspath(os.path.dirname(self.get_ext_fullpath(module.name)))
+                words = [f"-DCMAKE_LIBRARY_OUTPUT_DIRECTORY_RELEASE={folder}", "-A", "x64"]
+                words.append(f"-DPYTHON_EXECUTABLE={sys.executable}")
+                subprocess.check_call(["cmake", ".", "-B", "b", *words])
+                subprocess.check_call(["cmake", "--build", "b", "--config", "Release", "--", "/m"])
+
+        setup(ext_modules=[Extension("digest", [])], cmdclass={"build_ext": Build}, py_modules=[])
+    """
+    lists = """
+        cmake_minimum_required(VERSION 3.15)
+        project(digest CXX)
+        execute_process(
+            COMMAND ${PYTHON_EXECUTABLE} -m pybind11 --cmakedir
+            OUTPUT_VARIABLE pybind11_DIR OUTPUT_STRIP_TRAILING_WHITESPACE
+        )
+        find_package(pybind11 REQUIRED)
+        pybind11_add_module(digest m.cc)
+    """
+    source = '#include <pybind11/pybind11.h>\nPYBIND11_MODULE(digest, m) { m.def("one", [] { return 1; }); }'
+    settings = 'build.requires = ["cmake", "pybind11", "setuptools"]'
+    files = {"setup.py": setup, "CMakeLists.txt": lists, "m.cc": source}
+    project(settings=settings, files=files, call="import digest; assert digest.one() == 1")
+    build("digest", WINDOWS, python="3.13")
+
+
 LIMITED = {
     "setuptools": {
         "setup.py": SETUP.format(
-            'Extension("digest", ["m.c"], py_limited_api=True, define_macros=[("Py_LIMITED_API", "0x030D0000")])'
+            'Extension("digest", ["m.c"], py_limited_api=True, define_macros=[("Py_LIMITED_API", "3")])'
         ),
         "setup.cfg": "[bdist_wheel]\npy_limited_api = cp313",
     },

@@ -113,6 +113,24 @@ def test_the_github_scripts_build_what_is_missing_and_keep_what_is_published(tmp
     assert not Path("pwned").exists()
 
 
+def test_a_job_for_windows_builds_on_linux_and_hands_its_tests_to_a_windows_runner(tmp_path):
+    flags = "--platform linux-x86_64,windows-x86_64 --python 3.12,3.13"
+    inputs = {"recipe": "webrtcvad", "missing": False, "matrix-flags": flags, "build-flags": "--until fetch"}
+    first = FakeGitHubJob("matrix", tmp_path / "1", inputs)
+    first.run("List the jobs")
+    _, build = json.loads(first.outputs["jobs"])["include"]
+    (test,) = json.loads(first.outputs["windows"])["include"]
+    assert (build["runner"], test["id"], test["python"]) == ("ubuntu-24.04", build["id"], "3.12\n3.13")
+    FakeGitHubJob("build", tmp_path / "2", inputs, build).run("Build")
+    shutil.move(tmp_path / "2/kit", "kit")
+    assert (
+        "no wheel to test" in FakeGitHubJob("test-windows", tmp_path / "3", inputs, test).run("Test").stdout
+    )
+    without = FakeGitHubJob("matrix", tmp_path / "4", {**inputs, "matrix-flags": ""})
+    without.run("List the jobs")
+    assert f"!= '{without.outputs['windows']}'" in WORKFLOW["jobs"]["test-windows"]["if"]
+
+
 def test_afresh_leaves_the_site_unread(tmp_path, site):
     words = {"recipe": "labmaze", "url": site.pages, "publish": True, "afresh": True}
     FakeGitHubJob("matrix", tmp_path / "1", words, env=site.pip).run("List the jobs")

@@ -70,9 +70,9 @@ def _candidates(
 
 def _values(flag: str, recipe_name: str | None) -> list[str]:
     if flag in ("platform", "host"):
-        from felloe.targets import PLATFORMS
+        from felloe.targets import COMPILED, PLATFORMS
 
-        return [str(platform) for platform in PLATFORMS]
+        return [str(platform) for platform in (PLATFORMS if flag == "host" else COMPILED)]
     if flag == "until":
         from felloe.pipeline.job import STEPS
 

@@ -12,7 +12,7 @@ from felloe.cli.command import Value, command, flag_for
 from felloe.cli.output import counted, print_json, print_problem, print_table, printable, styled, wrapped
 from felloe.errors import UsageError
 from felloe.recipe.lookup import available_recipes
-from felloe.targets import PLATFORMS
+from felloe.targets import COMPILED
 
 if TYPE_CHECKING:
     from felloe.recipe.coverage import Coverage, CoveredCells
@@ -130,6 +130,6 @@ def _pythons(versions: Sequence[str]) -> str:
 
 def _platforms(names: Sequence[str]) -> str:
     """List the platforms, with one pattern in place of all those of a system."""
-    globs = {str(platform): platform.system_glob for platform in PLATFORMS}
+    globs = {str(platform): platform.system_glob for platform in COMPILED}
     partial = {glob for name, glob in globs.items() if name not in names}
     return ", ".join(dict.fromkeys(name if globs[name] in partial else globs[name] for name in names))
