@@ -1,5 +1,9 @@
-"""What felloe adds to a build of labmaze, and what its caches save. Run it as `./invoke bench builds`."""
+"""What felloe adds to a build of labmaze, and what its caches save. Run it as `./invoke bench builds`.
 
+`--words 'pythons --rounds 1'` takes one part, once.
+"""
+
+import argparse
 import json
 import shlex
 import statistics
@@ -14,7 +18,7 @@ from tests.support.cli import ROOT, environment
 from tests.support.services import buildbox_executor, nginx_cache
 
 INVOKE = [Path(sys.executable).with_name("invoke"), "--search-root", ROOT]
-ROUNDS = 3
+RESULTS = ("patch", "build", "repair", "verify", "draft", "metadata", "purity", "install")
 FOUR_PYTHONS = "3.11,3.12,3.13,3.14"
 
 # As one would type it, in a tree and an environment that are ready: setup.py, calling Bazel with the same
@@ -46,13 +50,15 @@ def build(folder, *words, python="3.13"):
     return seconds, next(iter(json.loads(output)["artifacts"]), None)
 
 
-def forget_results(folder):
-    """Tools and sources stay."""
-    for step in ("patch", "build", "repair", "verify"):
-        for path in folder.glob(f"cache/store/{step}-*"):
+def forget_results(folder, *, objects=True):
+    """Tools and downloads stay."""
+    for path in folder.glob("cache/store/*"):
+        if path.name.rpartition("-")[0] in RESULTS:
             remove(path)
-    remove(folder / "cache/bazel/actions")
-    remove(folder / "cache/ccache")
+    remove(folder / "cache/history")
+    if objects:
+        remove(folder / "cache/bazel/actions")
+        remove(folder / "cache/ccache")
 
 
 def afresh(folder, *words, python="3.13"):
@@ -81,9 +87,9 @@ def report(name, ours, theirs, against, unit="s"):
     )
 
 
-def from_an_empty_cache(folder):
+def from_an_empty_cache(folder, count):
     rounds = []
-    for _ in range(ROUNDS):
+    for _ in range(count):
         remove(folder / "cache")
         remove(folder / "felloe.lock")
         empty, first = build(folder)
@@ -95,30 +101,37 @@ def from_an_empty_cache(folder):
     print(f"the cache after it: {size / 2**30:.2f} GiB")
 
 
-def with_caches(folder):
+def with_caches(folder, count):
     first = afresh(folder)[1]
-    pairs = [(build(folder)[0], timed(folder, "--list")[0]) for _ in range(15)]
+    pairs = [(build(folder)[0], timed(folder, "--list")[0]) for _ in range(5 * count)]
     report("repeated build", *medians(pairs), "invoke --list")
     second = build(folder, python="3.12")[1]
     report("compiles for 3.12", second["compiled"], first["compiled"], "for 3.13", " ")
     print(f"  steps: {step_seconds(second)}")
 
 
-def cold(folder):
-    rounds = [(afresh(folder, "--until", "repair")[0], by_hand(folder)) for _ in range(ROUNDS)]
+def cold(folder, count):
+    build(folder, "--until", "provision")
+    rounds = [(afresh(folder, "--until", "repair")[0], by_hand(folder)) for _ in range(count)]
     report("cold build, to the repaired wheel", *medians(rounds), "by hand, with Bazel's server")
+
+
+def four_pythons(folder, count):
     timed(folder, "build", "labmaze", "--python", FOUR_PYTHONS, "--until", "provision")
-    rounds = [(afresh(folder, python=FOUR_PYTHONS)[0], afresh(folder)[0]) for _ in range(ROUNDS)]
-    report("four Pythons", *medians(rounds), "one")
+    rounds = [(afresh(folder, python=FOUR_PYTHONS)[0], afresh(folder)[0]) for _ in range(count)]
+    if rounds:
+        report("four Pythons", *medians(rounds), "one")
 
 
-def with_remote_services(folder):
+def with_remote_services(folder, count):
     def build_step(*flags):
         artifact = afresh(folder, *flags)[1]
         counts = f"{artifact['compiled']} compiles, {artifact['compiled_remotely']} remote"
         return step_seconds(artifact)["build"], counts
 
-    local, _ = build_step()
+    local = statistics.median(build_step()[0] for _ in range(count))
+    remove(folder / "nginx")
+    remove(folder / "worker")
     with nginx_cache(folder / "nginx") as cache, buildbox_executor(folder / "worker") as executor:
         for name, *flags in (
             ("empty remote cache", "--remote-cache", cache),
@@ -129,7 +142,23 @@ def with_remote_services(folder):
             report(f"build step, {name}", seconds, local, f"a local build step; {counts}")
 
 
+PARTS = {
+    "empty": from_an_empty_cache,
+    "cached": with_caches,
+    "cold": cold,
+    "pythons": four_pythons,
+    "remote": with_remote_services,
+}
+
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"Any of {', '.join(PARTS)}. Default: all.")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--keep", type=Path, help="A folder that keeps the tools for the next run.")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(PARTS):
+        parser.error(f"There is no part {min(unknown)}.")
     with tempfile.TemporaryDirectory() as scratch:
-        for part in (from_an_empty_cache, with_caches, cold, with_remote_services):
-            part(Path(scratch))
+        (folder := (arguments.keep or Path(scratch)).resolve()).mkdir(parents=True, exist_ok=True)
+        for name in arguments.parts or PARTS:
+            PARTS[name](folder, arguments.rounds)

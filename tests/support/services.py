@@ -76,10 +76,10 @@ def listening(command, port, log, env=None):
 
 
 @contextmanager
-def nginx_cache(folder, token=""):
+def nginx_cache(folder, token="", port=0):
     """A WebDAV server as Bazel's HTTP cache. With a token, it wants `Authorization: Bearer TOKEN`."""
-    folder.mkdir(parents=True)
-    port = free_port()
+    folder.mkdir(parents=True, exist_ok=True)
+    port = port or free_port()
     guard = f'if ($http_authorization != "Bearer {token}") {{ return 401; }}' if token else ""
     scratch = "".join(
         f"{kind}_temp_path {folder}/tmp;" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
