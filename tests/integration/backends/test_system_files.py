@@ -1,5 +1,6 @@
 """Bundled libraries, on made-up machines that keep their files where Debian and Fedora do."""
 
+import shutil
 import socket
 import subprocess
 import sys
@@ -8,8 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.sdists import build_set, extension, published, sdist, setup_py
+from tests.support.cli import felloe
+from tests.support.databases import openldap, postgresql
+from tests.support.sdists import SET, build_set, extension, published, sdist, setup_py
 from tests.support.server import private_authority, serving
+from tests.support.services import conda_prefix
 
 pytestmark = pytest.mark.slow
 
@@ -36,23 +40,20 @@ LAYOUTS = {
 }
 
 
-def on_machine(root, call):
-    """What a function of the module returns where /etc and /run are those below a folder."""
-    (module,) = Path("site").absolute().glob("demo.*.so")
+def run_on_machine(root, python, code):
+    """Run Python where /etc and /run are those below a folder, and no variable is set."""
     mounts = 'mount --bind "$0/etc" /etc && mount --bind "$0/run" /run && exec "$@"'
+    words = ["unshare", "-Urm", "sh", "-c", mounts, root.absolute(), python, "-c", code]
+    return subprocess.run(words, env={"PATH": "/usr/bin:/bin"}, capture_output=True, text=True)
+
+
+def on_machine(root, call):
+    """What a function of the made-up module returns there."""
+    (module,) = Path("site").absolute().glob("demo.*.so")
     code = f"import ctypes; print(ctypes.CDLL({str(module)!r}, mode=1).{call})"
-    words = [
-        "unshare",
-        "-Urm",
-        "sh",
-        "-c",
-        mounts,
-        root.absolute(),
-        Path(sys.executable).resolve(),
-        "-c",
-        code,
-    ]
-    return int(subprocess.check_output(words, env={"PATH": "/usr/bin:/bin"}))
+    done = run_on_machine(root, Path(sys.executable).resolve(), code)
+    assert done.returncode == 0, done.stderr
+    return int(done.stdout)
 
 
 def test_certificates_settings_and_sockets_are_found_with_no_variable_set():
@@ -83,3 +84,58 @@ def test_certificates_settings_and_sockets_are_found_with_no_variable_set():
                 server.listen()
                 assert on_machine(root, "reaches(b'user=me port=1')") == 1
                 assert on_machine(root, "reaches(b'user=me port=1 host=/tmp')") == 0
+
+
+QUERY = """import psycopg2
+cursor = psycopg2.connect("user=root dbname=postgres {}").cursor()
+cursor.execute("select ssl, inet_client_addr() from pg_stat_ssl where pid = pg_backend_pid()")
+print(*cursor.fetchone())
+"""
+BIND = """import ldap
+server = ldap.initialize("ldaps://127.0.0.1:{}")
+server.simple_bind_s("cn=root,dc=test", "made-up")
+print(server.whoami_s())
+"""
+TRANSFORM = """from lxml import etree
+sheet = '<stylesheet version="1.0" xmlns="http://www.w3.org/1999/XSL/Transform"><output method="text"/>'
+sheet += '<template match="/"><value-of select="sum(//n)"/></template></stylesheet>'
+print(etree.XSLT(etree.XML(sheet))(etree.XML("<all><n>3</n><n>4</n></all>")))
+"""
+
+
+def use_real_servers(python):
+    known, unknown = (Path(name).absolute() for name in ("known", "unknown"))
+    private_authority(known)
+    private_authority(unknown)
+    root = Path("machine").absolute()
+    bundle, sockets = root / "etc" / LAYOUTS["debian"][0], root / "run/postgresql"
+    bundle.parent.mkdir(parents=True)
+    sockets.mkdir(parents=True)
+
+    def printed(code):
+        done = run_on_machine(root, python, code)
+        return done.stdout.strip() or done.stderr
+
+    with (
+        postgresql(Path("postgresql").absolute(), sockets, known) as database,
+        openldap(Path("openldap").absolute(), known) as directory,
+    ):
+        verified = QUERY.format(f"host=127.0.0.1 port={database} sslmode=verify-full sslrootcert=system")
+        shutil.copy(known / "cert.pem", bundle)
+        assert printed(QUERY.format(f"port={database}")) == "False None"
+        assert printed(verified) == "True 127.0.0.1"
+        assert printed(BIND.format(directory)) == "dn:cn=root,dc=test"
+        shutil.copy(unknown / "cert.pem", bundle)
+        assert "certificate verify failed" in printed(verified)
+        assert "certificate verify failed" in printed(BIND.format(directory))
+    assert printed(TRANSFORM) == "7"
+
+
+def test_a_wheelhouse_of_real_clients_reaches_real_servers():
+    Path("requirements.txt").write_text("psycopg2==2.9.10\npython-ldap==3.4.4\nlxml==5.2.1\n")
+    felloe("build", *SET, "--wheelhouse")
+    base = conda_prefix("python3.13", ["python=3.13", "pip"])
+    subprocess.run([base / "bin/python", "-m", "venv", "env"], check=True)
+    install = ["env/bin/pip", "install", "--no-index", "--find-links=dist", "-r", "requirements.txt"]
+    subprocess.run(install, check=True)
+    use_real_servers(Path("env/bin/python").absolute())
