@@ -6,7 +6,7 @@ and the functions of this module that make remedies.
 
 from collections.abc import Callable, Mapping
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from jinja2 import Environment, Template
 from packaging.requirements import InvalidRequirement, Requirement
@@ -34,6 +34,7 @@ class Advice(NamedTuple):
     message: str
     fix: str
     remedies: tuple[Remedy, ...]
+    library: str
 
 
 def advise(rule: Rule, names: Mapping[str, str], log: LogEvidence) -> Advice:
@@ -51,7 +52,12 @@ def advise(rule: Rule, names: Mapping[str, str], log: LogEvidence) -> Advice:
         _render(rule.message, values),
         "\n".join(filter(None, parts)),
         tuple(remedy for remedy in offered if not isinstance(remedy, UnknownPackage)),
+        next((remedy.name for remedy in offered if _is_library(remedy)), ""),
     )
+
+
+def _is_library(remedy: Remedy | UnknownPackage) -> TypeGuard[AddLibrary | UnknownPackage]:
+    return not remedy.is_program if isinstance(remedy, UnknownPackage) else isinstance(remedy, AddLibrary)
 
 
 def package(name: str, file: str = "") -> Remedy | UnknownPackage:

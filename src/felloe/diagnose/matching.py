@@ -49,6 +49,7 @@ class Cause:
     # Alternatives, the best first. `fix` has them in words.
     remedies: tuple[Remedy, ...] = ()
     guess: bool = False  # The log only has a weak clue to it.
+    library: str = ""  # The header or library that the build did not find.
 
 
 def is_possible(rule: Rule, window: Window) -> bool:
@@ -95,7 +96,7 @@ def cause_at(rule: Rule, window: Window, match: Match) -> Cause:
                 names = detail.names | names
     advice = advise(rule, names, LogEvidence(window, match.span, around))
     line, text = window.locate(match.span.start)
-    return Cause(rule.id, line, text, advice.message, advice.fix, advice.remedies)
+    return Cause(rule.id, line, text, advice.message, advice.fix, advice.remedies, library=advice.library)
 
 
 def _around(span: range) -> range:

@@ -66,9 +66,11 @@ def describe(remedy: Remedy | UnknownPackage, context: BuildContext) -> str:
             return _in_recipe("tools", {"conda": remedy.conda})
         case AddLibrary() | AddProgram():
             return _system_package(remedy.name, remedy.name, context)
+        case UnknownPackage(is_program=True) if context.own_compiler:
+            install = _system_package(remedy.name, remedy.file, context)
+            return f"Install it. {install}\n{_in_recipe('tools', {'programs': [remedy.name]})}"
         case UnknownPackage() if context.own_compiler:
-            table = "tools" if remedy.is_program else "libraries"
-            return f"In the recipe, add the conda-forge package that has {remedy.name} to {table}.conda."
+            return from_this_machine(remedy.name, context)
         case UnknownPackage():
             return _system_package(remedy.name, remedy.file, context)
         case AddBuildRequirement():
@@ -92,6 +94,19 @@ def describe(remedy: Remedy | UnknownPackage, context: BuildContext) -> str:
             return f"In {recipe}, under [{remedy.table}], set: {remedy.key} = {toml_value(remedy.value)}"
         case _:
             assert_never(remedy)
+
+
+def from_this_machine(library: str, context: BuildContext) -> str:
+    """Return how to build with the machine's own copy of a library that felloe cannot supply."""
+    stem = stem_of(library.partition("/")[0]) or library
+    lines = [
+        f"If conda-forge has it under another name (conda search '*{stem}*'), add that to libraries.conda.",
+        "Or build on a machine of that platform, with its own copy, and so for its glibc or macOS.",
+        _system_package(library, library, context),
+        _in_recipe("compiler", {"native": "system"}),
+        _in_recipe("libraries", {"system": ["*"]}),
+    ]
+    return "\n".join(lines)
 
 
 def in_brief(remedy: Remedy) -> str:

@@ -1,9 +1,10 @@
-"""The libraries that conda-forge links into its own package of a project."""
+"""Finds libraries on conda-forge by name: those of its own package of a project, and one that is missed."""
 
 import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from felloe.diagnose.suppliers import stem_of
 from felloe.targets import PLATFORMS, Target
 from felloe.tools.fetcher import Fetcher
 from felloe.tools.libraries import is_offered
@@ -37,6 +38,9 @@ _WITH_HEADERS = {
 }
 # The versions of these are not those of the package that has their headers.
 _OWN_VERSIONS = ("libblas", "libcblas", "liblapack")
+# With the first, a wheel uses the machine's own copies of both. So it is linked against those of 2022.
+_OLD_GLIB = {"gobject-introspection": "gobject-introspection >=1.66,<1.75", "glib": "glib <2.73"}
+_LIBRARY_NAMES = ("lib{}-devel", "{}-devel", "{}", "lib{}", "{}-cpp", "{}-c")
 _VARIANT = re.compile(r"cuda|gpu|(?<!no)mpi_|openmpi|impi|pypy")
 
 
@@ -46,6 +50,8 @@ def namesakes_libraries(project: str, version: str, platform: Target, fetcher: F
     if not (choices and choices[0]):
         return []
     plain = list(dict.fromkeys(spec.split()[0] for spec in choices[-1]))
+    if "gobject-introspection" in plain:
+        choices.insert(0, [*({name: name for name in plain} | _OLD_GLIB).values()])
     for specs in filter(None, (*choices, plain)):
         if _can_be_had(specs, platform, fetcher):
             return specs
@@ -55,6 +61,20 @@ def namesakes_libraries(project: str, version: str, platform: Target, fetcher: F
             f"conda-forge builds {project} with {', '.join(absent)}, which it lacks for {platform}."
         )
     return offered if offered and _can_be_had(offered, platform, fetcher) else []
+
+
+def packages_named_like(library: str, platform: Target, fetcher: Fetcher) -> list[str]:
+    """Return the target's packages that may have a header or library, by their names, the likeliest first."""
+    from felloe.tools import conda
+
+    stem = stem_of(library.lower().partition("/")[0]).removesuffix("-config")
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_.-]+", stem):
+        return []
+    stems = dict.fromkeys([stem, stem.replace("_", "-"), stem.rstrip("0123456789.-") or stem])
+    names = [form.format(stem) for stem in stems for form in _LIBRARY_NAMES]
+    builds = sorted(conda.builds_of(names, platform, fetcher.cache), key=lambda build: build.timestamp)
+    newest = {build.name: build for build in builds}
+    return [name for name in names if name in newest and not newest[name].is_for_python]
 
 
 def _library_sets(project: str, version: str, platform: Target, fetcher: Fetcher) -> list[list[str]]:

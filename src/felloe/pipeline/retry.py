@@ -20,7 +20,8 @@ from felloe.diagnose.remedies import (
     is_safe,
     overrules,
 )
-from felloe.diagnose.wording import in_brief
+from felloe.diagnose.wording import BuildContext, from_this_machine, in_brief
+from felloe.drafting.conda_namesake import packages_named_like
 from felloe.drafting.foresight import FORESEEN, Signs
 from felloe.drafting.upstream_wheel import other_release, upstreams_modules
 from felloe.errors import FelloeError, MissingError, UsageError
@@ -35,6 +36,7 @@ from felloe.store.requests import RemediesRequest, UpstreamModulesRequest
 from felloe.tools.fetcher import Fetcher
 
 MOST_ATTEMPTS = 6
+_MOST_GUESSES = 2
 # What a library that was only foreseen may itself have caused.
 _OF_LIBRARIES = {
     "compile-error",
@@ -77,6 +79,8 @@ class Retries:
         self._is_listed = self._is_draft and bool(plan.spec.source[0].pypi) and not plan.loaded.has_own_index
         self._may_ask = not (fetcher.pins.locked or fetcher.offline)
         self._before: Progress | None = None
+        # The packages that were tried only for their names, and what each was hoped to have.
+        self._guessed: dict[Remedy | None, str] = {}
         self.progress = progress or Progress(self._at_first() if options.retry else ())
 
     def plan(self) -> Plan:
@@ -120,7 +124,9 @@ class Retries:
         assert before
         is_unobtainable = failure.step == "provision" and isinstance(failure.error, MissingError)
         has_dropped = len(self.progress.applied) < len(before.applied)
-        if not (is_unobtainable or has_dropped or isinstance(earlier, NeedsAvx)):
+        last = None if has_dropped else self.progress.applied[-1].remedy
+        is_still_missed = last in self._guessed and self._guessed[last] in _missed(failure.causes)
+        if not (is_unobtainable or has_dropped or is_still_missed or isinstance(earlier, NeedsAvx)):
             return False
         if has_dropped:  # Nothing is left to try.
             self.progress = replace(before, attempts=self.progress.attempts, is_spent=True)
@@ -140,6 +146,17 @@ class Retries:
                     plan.spec.name, plan.cell.release.version, plan.cell.target, self._fetcher
                 )
                 self.progress = replace(self.progress, instead=other)
+
+    def without_dead_ends(self, causes: Sequence[Cause]) -> list[Cause]:
+        """Return the causes, with another fix for each that advises a library that was taken back."""
+        progress, context = self.progress, BuildContext(by_felloe=True)
+        in_vain = progress.tried - {entry.remedy for entry in progress.applied}
+        return [
+            replace(cause, fix=from_this_machine(cause.library, context), remedies=())
+            if cause.library and cause.remedies and in_vain.issuperset(cause.remedies)
+            else cause
+            for cause in causes
+        ]
 
     def _at_first(self) -> tuple[Applied, ...]:
         recorded = recorded_remedies(self._plan, self._fetcher, of_checkout=bool(self._options.source))
@@ -170,6 +187,17 @@ class Retries:
             if not self._plan.builder.stage.NAME and self._signs:
                 others = self._signs.alternatives(cause.id, self._plan.cell.python)
                 yield from (Applied(remedy, cause.id) for remedy in others)
+            if cause.library and not cause.remedies:
+                yield from (Applied(remedy, cause.id) for remedy in self._named_like(cause.library))
+
+    def _named_like(self, library: str) -> list[Remedy]:
+        names: list[str] = []
+        if self._may_ask and self._has_effect(AddLibrary(library, ())):
+            with suppress(MissingError):  # The failure at hand is the one to report.
+                names = packages_named_like(library, self._plan.cell.platform, self._fetcher)
+        remedies: list[Remedy] = [AddLibrary(library, (name,)) for name in names[:_MOST_GUESSES]]
+        self._guessed |= dict.fromkeys(remedies, library)
+        return remedies
 
     def _helps(self, remedy: Remedy) -> bool:
         recipe = self.plan().loaded.recipe
@@ -236,6 +264,10 @@ def recorded_remedies(
     """Return the remedies that a cell was last built with; None if there is no record of it."""
     recorded = fetcher.pins.recorded(_request(plan, of_checkout))
     return None if recorded is None else tuple(map(_read, recorded))
+
+
+def _missed(causes: Sequence[Cause]) -> set[str]:
+    return {cause.library for cause in causes}
 
 
 def _request(plan: Plan, of_checkout: bool) -> RemediesRequest:

@@ -171,6 +171,7 @@ class Session:
                 retries.succeeded()
             elif result.error:
                 retries.advise(result.error)
+                result = replace(result, causes=retries.without_dead_ends(result.causes))
         except FelloeError as error:
             return CellResult(error=error)
         except OSError as error:

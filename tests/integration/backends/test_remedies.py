@@ -149,3 +149,11 @@ def test_the_sets_pins_reach_the_build(asks):
     assert ("The set has demo-core==1.0, and a build that cannot take that uses 2.0" in warnings) == (
         size == 96
     )
+
+
+def test_a_library_that_felloe_does_not_know_is_found_by_its_name():
+    modules = "Extension('demo', ['demo.c'], libraries=['utf8proc'])"
+    source = extension("utf8proc_toupper('a')", "#include <utf8proc.h>")
+    with published(sdist({**setup_py(modules), "demo.c": source})):
+        built = build_set()
+    assert [remedy["conda"] for remedy in built["remedies"]] == [["libutf8proc"]]

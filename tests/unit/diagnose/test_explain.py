@@ -115,7 +115,7 @@ def test_the_command_prints_cause_line_and_fix():
 def test_json_and_gzip(tmp_path):
     (tmp_path / "log.gz").write_bytes(gzip.compress(KILLED.encode()))
     (cause,) = felloe("explain", "log.gz", "--json").json["causes"]
-    assert set(cause) == {"id", "line", "text", "message", "fix", "remedies", "guess"}
+    assert set(cause) == {"id", "line", "text", "message", "fix", "remedies", "guess", "library"}
     assert (cause["id"], cause["line"], cause["text"]) == ("compiler-oom", 1, KILLED)
 
 

@@ -104,3 +104,28 @@ def test_a_lock_file_cannot_widen_the_sandbox():
     lock.write_text(lock.read_text().replace('"compiler"', '"build"').replace("old_python_api", "network"))
     with pytest.raises(UsageError, match="a remedy that felloe does not apply"):
         start()
+
+
+def missing(library, *remedies):
+    cause = Cause("header-missing", 1, "", "It lacks a header.", "Add lzo.", remedies, library=library)
+    return Failure(FelloeError("It failed."), "build", [cause])
+
+
+def test_a_library_that_was_taken_back_is_not_advised_again():
+    retries, first = start(), missing("lzo1x.h", LZO)
+    assert retries.without_dead_ends(first.causes)[0].fix == "Add lzo."
+    retries.go_on(first)
+    retries.take_back(Failure(MissingError("conda-forge has no lzo."), "provision", []), first.error)
+    (cause,) = retries.without_dead_ends(first.causes)
+    assert 'native = "system"' in cause.fix
+    assert "Add lzo." not in cause.fix
+
+
+def test_a_package_that_is_tried_for_its_name_stays_only_if_it_had_the_header(monkeypatch):
+    monkeypatch.setattr("felloe.pipeline.retry.packages_named_like", lambda *_: ["zz", "libzz"])
+    retries, first = start(), missing("zz.h")
+    assert retries.go_on(first)
+    assert retries.take_back(missing("zz.h"), first.error)
+    assert retries.go_on(first)
+    assert not retries.take_back(missing("other.h"), first.error)
+    assert retries.plan().spec.libraries.conda == ("libzz",)
