@@ -11,7 +11,7 @@ from felloe.recipe.common_tables import Location as Location
 from felloe.recipe.common_tables import Name, Variable
 from felloe.recipe.common_tables import PatchUse as PatchUse
 from felloe.recipe.common_tables import Table as Table
-from felloe.targets import PlatformName, Target
+from felloe.targets import PLATFORMS, PlatformName, Target
 
 SCHEMA = 3
 
@@ -240,7 +240,11 @@ class Recipe(Table, frozen=True, kw_only=True):
     def obstacle_on(self, platform: Target) -> str:
         """Return why its build system cannot build for a platform, or nothing if it can."""
         if self.bazel and not platform.bazel_os:
-            return f"{self.name} is built by Bazel, for which felloe has no toolchain for {platform}."
+            served = ", ".join(map(str, PLATFORMS))
+            reason = (
+                f"{self.name} is built by Bazel, for which felloe has no toolchain that targets {platform}"
+            )
+            return f"{reason}. It has one for {served}."
         return ""
 
     def __post_init__(self) -> None:

@@ -34,7 +34,8 @@ def test_msvcs_flags_become_gccs(given, translated):
 @pytest.mark.parametrize(
     "words",
     [
-        "-O1 -O2 -Os -Og -O3 -w -Wall -Wextra -MD -MP -MT /Data/a.o -MF /Include/a.d -DEBUG -DLL -DOPT:1 -J dir",
+        "-O1 -O2 -Os -Og -O3 -w -Wall -Wextra -MD -MP -MT /Data/a.o -MF /Include/a.d",
+        "-DEBUG -DLL -DOPT:1 -J dir",
         "-c own.lib -o /Output/a.o -I /Users/me -std=c++17 -fPIC -g -Wl,-Bstatic -L/x -fopenmp",
         "/clr /Qunknown /EXPORT:helper",
     ],
