@@ -59,6 +59,7 @@ class CargoDownload:
         if not used:
             raise FelloeError("Cargo gives no checksum for some crates.", "Use a registry that lists them.")
         if any(crate.commit for crate in used.crates):
+            self._drop_escaping_links()
             # It fills in what a crate inherits from the rest of its repository.
             self._cargo("vendor", "--versioned-dirs", "--respect-source-config", str(self.scratch / "vendor"))
         for crate in used.crates:
@@ -110,6 +111,13 @@ class CargoDownload:
         except FelloeError:
             said = "\n".join(lines).replace(f"{self.scratch}/tree/", "")
             raise _failure(redact(said[max(said.find("error:"), 0) :][:2000])) from None
+
+    def _drop_escaping_links(self) -> None:
+        """`cargo vendor` copies what a link leads to, which could be any file of the user's."""
+        for checkout in self.scratch.glob("home/git/checkouts/*/*"):
+            for name, _ in walk_files(checkout):
+                if not Path(os.path.realpath(checkout / name)).is_relative_to(checkout.resolve()):
+                    (checkout / name).unlink()
 
     def _keep_archive(self, crate: Crate) -> None:
         downloads = self.fetcher.downloads

@@ -17,12 +17,15 @@ _FRAMEWORKS = {"CoreFoundation": "A", "Foundation": "C"}
 
 
 def install_stubs(libcxx_pin: Pin, libcxx: Path, platform: Target, fetcher: Fetcher) -> Path:
-    """Return a folder with `include`, `frameworks` and `system-cxx.tbd`."""
+    """Return a folder with `include`, `lib`, `frameworks` and `system-cxx.tbd`."""
 
     def make(folder: Path) -> None:
         # zig would link a private libc++, whose objects no framework can share.
         exports = read_binary((libcxx / "lib" / "libc++.1.0.dylib").read_bytes())[0].exports
         write_atomically(folder / "system-cxx.tbd", _stub("/usr/lib/libc++.1.dylib", exports, platform))
+        # Rust's standard library links it.
+        iconv = _stub("/usr/lib/libiconv.2.dylib", ("iconv", "iconv_open", "iconv_close"), platform)
+        write_atomically(folder / "lib" / "libiconv.tbd", iconv)
         for name, header in _HEADERS.items():
             copy_file(header, folder / "include" / name)
         functions = re.findall(r"(\w+)\(.*\);", _TIME_ZONE.read_text())

@@ -93,7 +93,7 @@ class RustToolchain(LanguageToolchain):
     @property
     def packages(self) -> RustPackages:
         library = [] if self.platform == self.host else [f"rust-std-{self.platform.rust_triple}"]
-        specs = (f"rust {self.version}", *library)
+        specs = (f"rust {self.version or '*'}", *library)
         return RustPackages(
             name=Role.RUST, specs=specs, platform=self.host, finish=_finish, oldest=self.oldest
         )

@@ -60,6 +60,9 @@ class Zig(Toolchain):
             "stubs": install_stubs(needs.pins[Role.LIBCXX][0], libcxx, self.platform, fetcher),
         }
 
+    def driver_link_flags(self) -> list[str]:
+        return [*self.commands().link_flags, f"-L{ROOT}/stubs/lib"]
+
     def commands(self) -> Commands:
         caches = " ".join(f'ZIG_{kind}_CACHE_DIR="${{TMPDIR:-/tmp}}/zig"' for kind in ("GLOBAL", "LOCAL"))
         start = f'ZIG_LIB_DIR="$root/zig/lib" {caches} exec "$root/zig/zig"'

@@ -79,6 +79,8 @@ def test_a_bundle_gives_the_same_bytes_in_an_empty_cache_below_the_users_setting
     registry.publish("seven", "1.0.0", SEVEN)
     registry.publish("guarded", "1.0.0", SEVEN)
     inherits = '[package]\nname = "hundred"\nversion.workspace = true\n'
+    write_files(Path(), {"secret": "A made-up secret.", "repository/hundred/README": ""})
+    Path("repository/hundred/LICENSE-LINK").symlink_to(Path("secret").absolute())
     commit = committed(
         "repository",
         {
@@ -104,6 +106,7 @@ def test_a_bundle_gives_the_same_bytes_in_an_empty_cache_below_the_users_setting
         purl.startswith("pkg:cargo/hundred@0.3.0?vcs_url=") and commit in purl for purl in purls(first)
     )
     assert b"The repository's licence." in members(first).values()
+    assert b"A made-up secret." not in Path("all.tar").read_bytes()
 
     shutil.rmtree("repository")
     write_files(Path("home"), {".cargo/config.toml": 'build.rustflags = ["--no-such-flag"]\n'})

@@ -129,6 +129,8 @@ def _zig_compiler_words(word: str) -> list[str]:
     option, _, value = word.partition("=")
     if option in ("-flto", "-mtune"):  # Neither changes what the code does, or where it runs.
         return []
+    if option == "--target":  # The toolchain has its own, in zig's spelling.
+        return []
     if option in ("-march", "-mcpu"):
         return [f"-mcpu={_zig_cpu(value)}"]
     # zig makes no bundle, and Python loads a dylib as well.
