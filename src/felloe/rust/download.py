@@ -109,7 +109,7 @@ class CargoDownload:
         try:
             Executor().run(command, env=env, cwd=self.scratch, on_line=lines.append)
         except FelloeError:
-            said = "\n".join(lines).replace(f"{self.scratch}/tree/", "")
+            said = "\n".join(lines).replace(f"{self.scratch}/tree", ".")
             raise _failure(redact(said[max(said.find("error:"), 0) :][:2000])) from None
 
     def _drop_escaping_links(self) -> None:

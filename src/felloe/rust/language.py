@@ -92,7 +92,7 @@ class Rust(Language):
         platform, host = self.target.platform, self.target.host
         env = {
             "PATH": f"{workspace.folder / 'rust' / 'bin'}:{workspace.env['PATH']}",
-            "CARGO_HOME": str(workspace.folder / "home" / ".cargo"),
+            "CARGO_HOME": str(workspace.folder / "tmp" / "cargo"),
             "CARGO_NET_OFFLINE": "false" if workspace.online else "true",
             "CARGO_BUILD_JOBS": str(workspace.jobs),
             "CARGO_INCREMENTAL": "0",

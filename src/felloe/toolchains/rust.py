@@ -69,7 +69,8 @@ class RustPackages(CondaPackages):
         except conda.NotOnChannel:
             wanted = f"{compiler} for {self.platform}" + "".join(f" with {name}" for name in libraries)
             reason = f" The source's rust-version is {self.oldest}." if self.oldest else ""
-            fix = "Build an older release of the package, or name another range as compiler.rust."
+            fix = "Check compiler.rust, and that your mirror of conda-forge has that platform's Rust."
+            fix = f"Build an older release of the package. {fix}" if self.oldest else fix
             raise MissingError(f"conda-forge has no {wanted}.{reason}", fix) from None
         return sorted(
             {pin for pin in pins if pin.name.startswith("rust") or pin.name in _RUNTIME},

@@ -89,5 +89,5 @@ def test_an_old_pyo3_serves_a_newer_python_through_the_stable_abi(platform):
 def test_an_old_pyo3_that_only_speaks_of_the_stable_abi_is_stopped():
     """0.19 has no check of its own."""
     with project("maturin", "0.19", '"extension-module", # Not abi3.\n'):
-        result = build_set("--no-retry", code=1)
+        result = build_set(code=1)
     assert result["causes"][0]["id"] == "pyo3-python-too-new"

@@ -9,6 +9,17 @@ from pathlib import Path
 
 import pytest
 
+from felloe.recipe.model import Compiler
+from felloe.rust.crates import Crates
+from felloe.rust.project import RustProject
+from felloe.store.cache import Cache
+from felloe.store.lock_file import read_lock
+from felloe.store.pins import Pins
+from felloe.system.report import Reporter
+from felloe.targets import parse_platform
+from felloe.toolchains.rust import RustToolchain
+from felloe.tools.fetcher import Fetcher
+from felloe.tools.needs import Role
 from tests.support.cli import felloe
 from tests.support.crates import manifest, maturin_project, mirror
 from tests.support.isolation import NO_NETWORK
@@ -166,13 +177,34 @@ def test_a_sources_own_lock_is_followed_and_checked(registry):
     with published(sdist({**files, "Cargo.lock": f'{lock}checksum = "{checksum}"\n'})):
         registry.server.absent, served = 500, dict(registry.server.files)
         registry.server.files.clear()
-        assert "Cannot fetch the crates" in build_set("--no-retry", "--refresh", code=3)["message"]
+        assert "Cannot fetch the crates" in build_set("--no-retry", code=1)["message"]
         registry.server.files.update(served)
+        Path("felloe.lock").unlink()
         assert printed(build_set()) == "7"
     assert "cargo-lock" not in Path("felloe.lock").read_text()
+
+    registry.publish("added", "1.0.0", "")
+    files["Cargo.toml"] += 'added = "1"\n'
+    with published(sdist({**files, "Cargo.lock": f'{lock}checksum = "{checksum}"\n'})):
+        Path("felloe.lock").unlink()
+        outdated = build_set()
+    assert printed(outdated) == "7"
+    assert "is out of date, so felloe.lock pins 1 crate(s)" in outdated["err"]
+
+
+@pytest.mark.slow
+def test_the_crates_of_another_machines_cell_are_chosen_with_a_rust_that_stays_out_of_its_lock(registry):
+    checksum = registry.publish("seven", "1.0.0", SEVEN)
+    tree = write_files(Path("tree").absolute(), maturin_project('seven = "1"', "", rest=f"# {uuid.uuid4()}"))
+    cache, reporter, mac = Cache(), Reporter(), parse_platform("macos-arm64")
+    toolchain = RustToolchain(mac, mac, Compiler().rust)
+    crates = Crates(name=Role.CRATES, recipe="demo", project=RustProject(tree), toolchain=toolchain)
+    pins = crates.pin(Fetcher(cache, reporter, Pins(cache, reporter, Path("felloe.lock"))), {})
+    assert [pin.sha256 for pin in pins] == [checksum]
+    assert [kind for kind, _ in read_lock(Path("felloe.lock"))] == ["cargo-lock"]
 
 
 @pytest.mark.slow
 def test_a_rust_that_conda_forge_lacks_is_named():
     with published(sdist(maturin_project("", "fn main() {}", rest='rust-version = "1.999"'))):
-        assert "The source's rust-version is 1.999." in build_set("--no-retry", code=3)["message"]
+        assert "The source's rust-version is 1.999." in build_set("--no-retry", code=1)["message"]

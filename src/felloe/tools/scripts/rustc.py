@@ -85,6 +85,7 @@ def main(
         is_product = is_for_target and not name.startswith("build_script_")
         if is_product and not _LINKED.isdisjoint(",".join(values_of("--crate-type", words)).split(",")):
             events += [f"crate {crate}" for crate in sorted(crates)]
-    with open(journal, "a", errors="replace") as file:
-        file.write("".join(f"{event}\n" for event in events))
+    if events:
+        with open(journal, "a", errors="replace") as file:
+            file.write("".join(f"{event}\n" for event in events))
     os.execv(rustc, [rustc, *words])
