@@ -241,9 +241,7 @@ class Recipe(Table, frozen=True, kw_only=True):
         """Return why its build system cannot build for a platform, or nothing if it can."""
         if self.bazel and not platform.bazel_os:
             served = ", ".join(map(str, PLATFORMS))
-            reason = (
-                f"{self.name} is built by Bazel, for which felloe has no toolchain that targets {platform}"
-            )
+            reason = f"{self.name} is built by Bazel, and felloe has no Bazel toolchain for {platform}"
             return f"{reason}. It has one for {served}."
         return ""
 

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import textwrap
 import time
 import zipfile
 from pathlib import Path
@@ -16,7 +17,7 @@ from felloe.recipe.toml_text import toml_value
 from felloe.tools.emulators.wine import Wine
 from tests.conftest import TEST_CACHE
 from tests.integration.backends.test_backends import BACKENDS, CALL, SETUP, SPEEDUPS, failure, project
-from tests.support.backends import WINDOWS, assert_a_bundle_gives_the_same_bytes, build
+from tests.support.backends import WINDOWS, assert_a_bundle_gives_the_same_bytes, build, run_with
 from tests.support.cli import environment, felloe
 from tests.support.isolation import NO_NETWORK, processes_in
 from tests.support.plain import write_files
@@ -321,3 +322,45 @@ def test_one_wheelhouse_serves_linux_a_mac_and_windows_where_it_installs_with_no
     shutil.move("dist", "house")
     result = run_under_wine(code.replace("dist", "house"), ["house"])
     assert result.code == 0, result.text
+
+
+# Each has a wheel upstream, and is built from its sdist all the same.
+USES = {
+    "markupsafe": "from markupsafe import _speedups; assert _speedups._escape_inner('<é') == '&lt;é'",
+    "bitarray": "import bitarray; ran = bitarray.test(); assert ran.wasSuccessful() and ran.testsRun > 500",
+    "ujson": "import ujson; v = {'é': [2**40, 0.1, None]}; assert ujson.loads(ujson.dumps(v)) == v",
+    "regex": r"import regex; assert regex.search(r'(?:\p{Lu}bc){s<=1}', 'xÉbd').fuzzy_counts == (1, 0, 0)",
+    "annoy": """
+        from annoy import AnnoyIndex
+        built, loaded = AnnoyIndex(2, "euclidean"), AnnoyIndex(2, "euclidean")
+        for number in range(99):
+            built.add_item(number, [number, 0])
+        built.build(4), built.save("line.ann"), loaded.load("line.ann")
+        assert loaded.get_nns_by_vector([7.1, 0], 2) == [7, 8]
+    """,
+    # CMake and nanobind.
+    "mapbox-earcut": """
+        import mapbox_earcut, numpy
+        square = numpy.array([[0, 0], [1, 0], [1, 1], [0, 1]])
+        assert len(mapbox_earcut.triangulate_int64(square, numpy.array([4], numpy.uint32))) == 6
+    """,
+    # Meson and Cython, with the example of SipHash's paper.
+    "siphash24": """
+        from siphash24 import siphash24
+        assert siphash24(bytes(range(15)), key=bytes(range(16))).intdigest() % 2**64 == 0xA129CA6149BE45E5
+    """,
+    # It bundles conda-forge's yaml.dll.
+    "pyyaml": "import yaml; assert yaml.load('a: [1, é]', yaml.CLoader) == {'a': [1, 'é']}",
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "python"), [*((name, "3.13") for name in USES), ("markupsafe", "3.10"), ("markupsafe", "3.14t")]
+)
+def test_a_published_package_builds_with_no_recipe_and_works(name, python, wine):
+    words = [f"--package={name}", f"--no-binary={name}", f"--python={python}", f"--platform={WINDOWS}"]
+    (artifact,) = felloe("build", *words, "--json").json["artifacts"]
+    assert artifact["verified"] == "emulated"
+    assert any(name.endswith(".dll") for name in imports_of(artifact["path"])) == (name == "pyyaml")
+    felloe("new", name, f"--release={artifact['release']}")
+    run_with({**artifact, "wheel": artifact["path"]}, textwrap.dedent(USES[name]), flags=words[2:])
