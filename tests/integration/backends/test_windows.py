@@ -55,7 +55,7 @@ def test_each_backend_links_and_bundles_a_library_built_by_msvc(backend, wine):
     project(backend, call=f"{CALL}; import sys; assert sys.platform == 'win32'")
     artifact = build("digest", WINDOWS, python="3.13")
     assert [it["name"] for it in artifact["record"]["third_party"] if "member" in it] == ["openssl"]
-    needed = imports_of(artifact["wheel"])["digest.cp313-win_amd64.pyd"]
+    (needed,) = (dlls for name, dlls in imports_of(artifact["wheel"]).items() if name.endswith(".pyd"))
     assert {name for name in needed if not name.startswith("libcrypto")} == {"kernel32.dll", "python313.dll"}
 
 
