@@ -37,6 +37,10 @@ from felloe.tools.fetcher import Fetcher
 
 MOST_ATTEMPTS = 6
 _MOST_GUESSES = 2
+_NAME_ITS_FOLDER = (
+    "The build has this library, and does not look where it is. Most projects read a variable for that.\n"
+    'In the recipe, under [build.env], set the one that its setup.py names to "{{ paths.libraries }}".'
+)
 # What a library that was only foreseen may itself have caused.
 _OF_LIBRARIES = {
     "compile-error",
@@ -148,15 +152,23 @@ class Retries:
                 self.progress = replace(self.progress, instead=other)
 
     def without_dead_ends(self, causes: Sequence[Cause]) -> list[Cause]:
-        """Return the causes, with another fix for each that advises a library that was taken back."""
-        progress, context = self.progress, BuildContext(by_felloe=True)
-        in_vain = progress.tried - {entry.remedy for entry in progress.applied}
-        return [
-            replace(cause, fix=from_this_machine(cause.library, context), remedies=())
-            if cause.library and cause.remedies and in_vain.issuperset(cause.remedies)
-            else cause
-            for cause in causes
-        ]
+        """Return the causes, with another fix for each that advises a library that has been tried."""
+        return [self._without_dead_end(cause) for cause in causes]
+
+    def _without_dead_end(self, cause: Cause) -> Cause:
+        if not (cause.library and cause.remedies):
+            return cause
+        if all(map(self._has_library, cause.remedies)):
+            return replace(cause, fix=_NAME_ITS_FOLDER, remedies=())
+        if self.progress.tried.issuperset(cause.remedies):
+            fix = from_this_machine(cause.library, BuildContext(by_felloe=True))
+            return replace(cause, fix=fix, remedies=())
+        return cause
+
+    def _has_library(self, remedy: Remedy) -> bool:
+        """Return whether a remedy adds only packages that the build has, at whatever version."""
+        present = {spec.split()[0] for spec in self.plan().loaded.recipe.libraries.conda}
+        return isinstance(remedy, AddLibrary) and present.issuperset(remedy.conda)
 
     def _at_first(self) -> tuple[Applied, ...]:
         recorded = recorded_remedies(self._plan, self._fetcher, of_checkout=bool(self._options.source))
@@ -202,6 +214,8 @@ class Retries:
     def _helps(self, remedy: Remedy) -> bool:
         recipe = self.plan().loaded.recipe
         if not self._is_draft and overrules(remedy, self._plan.loaded.recipe):
+            return False
+        if self._has_library(remedy):
             return False
         return is_safe(remedy) and self._has_effect(remedy) and remedy.apply(recipe) != recipe
 

@@ -58,6 +58,7 @@ class TargetMachine:
         text = script_text(
             "target_files",
             headers=str(headers),
+            loadable=str(self.libraries / "lib") if self.libraries and not self.target.cross else "",
             libraries=[str(folder) for folder in libraries if folder],
             emulator=[*self.emulator],
         )

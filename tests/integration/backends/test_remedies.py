@@ -157,3 +157,12 @@ def test_a_library_that_felloe_does_not_know_is_found_by_its_name():
     with published(sdist({**setup_py(modules), "demo.c": source})):
         built = build_set()
     assert [remedy["conda"] for remedy in built["remedies"]] == [["libutf8proc"]]
+
+
+def test_setup_py_loads_the_library_that_it_is_compiled_against():
+    modules = "Extension('demo', ['demo.c'], libraries=['lzo2'])"
+    before = "import ctypes, os, sys\nif 'bdist_wheel' in sys.argv and os.path.exists('/usr/include/lzo'):\n"
+    before += "    assert not ctypes.CDLL('liblzo2.so').lzo_version() < 0x2000"
+    source = extension("lzo_version()", "#include <lzo/lzo1x.h>")
+    with published(sdist({**setup_py(modules, before), "demo.c": source})):
+        assert build_set()["attempts"] == 2

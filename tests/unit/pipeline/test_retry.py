@@ -129,3 +129,9 @@ def test_a_package_that_is_tried_for_its_name_stays_only_if_it_had_the_header(mo
     assert retries.go_on(first)
     assert not retries.take_back(missing("other.h"), first.error)
     assert retries.plan().spec.libraries.conda == ("libzz",)
+
+
+def test_a_library_that_the_build_has_is_neither_tried_nor_advised():
+    retries, first = start('[libraries]\nconda = ["lzo 2.10"]'), missing("lzo1x.h", LZO)
+    assert not retries.go_on(first)
+    assert "{{ paths.libraries }}" in retries.without_dead_ends(first.causes)[0].fix

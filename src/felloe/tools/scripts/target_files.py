@@ -64,6 +64,17 @@ def _show_target_files(headers: str, libraries: list[str]) -> None:
     builtins.open = io.open = _Redirected(io.open, move)
 
 
+def _load_target_libraries(folder: str) -> None:
+    """Have ctypes look in a folder first, since a setup.py may load a library to ask for its version."""
+    import _ctypes
+
+    def move(name: Any) -> Any:
+        path = os.path.join(folder, name) if isinstance(name, str) and "/" not in name else ""
+        return path if os.path.isfile(path) else name
+
+    _ctypes.dlopen = _Redirected(_ctypes.dlopen, move)
+
+
 def _emulate_target_programs(emulator: list[str]) -> None:
     import subprocess
 
@@ -101,7 +112,9 @@ def _emulate_target_programs(emulator: list[str]) -> None:
     os.system = lambda command: system(for_shell(command))
 
 
-def main(*, headers: str, libraries: list[str], emulator: list[str]) -> None:
+def main(*, headers: str, libraries: list[str], loadable: str, emulator: list[str]) -> None:
     _show_target_files(headers, libraries)
+    if loadable:
+        _load_target_libraries(loadable)
     if emulator:
         _emulate_target_programs(emulator)
