@@ -5,6 +5,7 @@ import hashlib
 import io
 import json
 import tarfile
+import uuid
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -59,6 +60,7 @@ def mirror(monkeypatch, home):
 
 def maturin_project(dependencies, code, *, rest="", folder=""):
     """The files of `demo`, a program in Rust. With a `folder`, its crate is there."""
+    rest += f"\n# {uuid.uuid4()}"  # The cache then has no record of its crates.
     pyproject = '[build-system]\nrequires = ["maturin>=1.9"]\nbuild-backend = "maturin"\n'
     pyproject += '[project]\nname = "demo"\ndynamic = ["version"]\n'
     pyproject += f'[tool.maturin]\nbindings = "bin"\nmanifest-path = "{folder}Cargo.toml"\n'

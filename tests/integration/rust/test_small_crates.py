@@ -135,7 +135,7 @@ def test_a_second_build_compiles_only_the_projects_own_crates(registry):
         with published(
             sdist(maturin_project('seven = "1"', PRINT.format(f"{factor} * seven::number(place)")))
         ):
-            results.append(build_set("--refresh"))
+            results.append(build_set())
         assert printed(results[-1]) == str(7 * factor)
         assert [*purls(results[-1])] == ["pkg:cargo/seven@1.0.0"]
     assert results[1]["compiled"] == 1
@@ -195,7 +195,7 @@ def test_a_sources_own_lock_is_followed_and_checked(registry):
 @pytest.mark.slow
 def test_the_crates_of_another_machines_cell_are_chosen_with_a_rust_that_stays_out_of_its_lock(registry):
     checksum = registry.publish("seven", "1.0.0", SEVEN)
-    tree = write_files(Path("tree").absolute(), maturin_project('seven = "1"', "", rest=f"# {uuid.uuid4()}"))
+    tree = write_files(Path("tree").absolute(), maturin_project('seven = "1"', ""))
     cache, reporter, mac = Cache(), Reporter(), parse_platform("macos-arm64")
     toolchain = RustToolchain(mac, mac, Compiler().rust)
     crates = Crates(name=Role.CRATES, recipe="demo", project=RustProject(tree), toolchain=toolchain)
