@@ -173,7 +173,7 @@ class Bench:
         """It would ask PyPI for each file, and build the wheels' projects from source too."""
         (settings := self.folder / "overrides/settings").mkdir(parents=True, exist_ok=True)
         built = {"variants": {"cpu": {"pre_built": True, "wheel_server_url": self.url}}}
-        tables = dict.fromkeys(NATIVE, {"resolver_dist": {"sdist_server_url": self.url}})
+        tables = {name: {"resolver_dist": {"sdist_server_url": self.url}} for name in NATIVE}
         tables |= {wheel.name.partition("-")[0].lower(): built for wheel in self.index.glob("files/*.whl")}
         for name, table in tables.items():
             (settings / f"{name.replace('-', '_')}.yaml").write_text(json.dumps(table))

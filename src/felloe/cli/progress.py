@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -131,6 +132,8 @@ class Console(Reporter):
             self._status.show()
 
     def progress(self, done: int, total: int, text: str) -> None:
+        if threading.current_thread().daemon:  # One of several downloads. Whoever waits for them counts them.
+            return
         with self._status.lock:
             self._elsewhere = ()
             self._activities[-1] = self._activities[-1].at(done, total, text)

@@ -13,6 +13,7 @@ from felloe.execution.executor import working_sandbox
 from felloe.host.machine import Host
 from felloe.pipeline.job import Job, Options
 from felloe.pipeline.session import Session
+from felloe.python.bytecode import supply_bytecode
 from felloe.python.frontend import Frontend
 from felloe.python.python_config import ASKED, configure_python
 from felloe.recipe.model import Sandbox
@@ -77,17 +78,19 @@ def _ask(tree: Path, python: str, platform: Target, variables: Mapping[str, str]
     )
     shutil.copytree(tree, workspace.tree, symlinks=True)
     base = fetcher.conda_install("python", fetcher.conda_pins([python_spec(python)])) / "bin" / "python"
-    uv.create_environment(job.work / "env", base, workspace.env, job.log)
+    uv.create_environment(job.work / "env", base, workspace.env, job.log, fetcher.cache)
 
     configure_python(workspace, seen_as=platform)
 
-    def install(requirements: Iterable[str]) -> None:
-        workspace.install(fetcher.wheels(fetcher.package_pins([*requirements], target), target))
+    def install(requirements: Iterable[str]) -> dict[str, Path]:
+        wheels = fetcher.wheels(fetcher.package_pins([*requirements], target), target)
+        workspace.install(wheels)
+        return wheels
 
     project = survey_project(tree)
     frontend, declared = Frontend(workspace.tree, workspace, _execute), project.build_requires
     declared = [*declared, *survey_needs(tree, project).packages]
-    install(declared)
+    supply_bytecode(install(declared), base, job.work / "env", fetcher)
     if requested := frontend.requested_requirements():
         install([*declared, *requested])
     return BackendAnswer(frontend.metadata(), (workspace.folder / ASKED).exists())

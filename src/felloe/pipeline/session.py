@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -28,6 +28,8 @@ from felloe.pipeline.runner import Artifact, CellRunner, Claim, StepRecord
 from felloe.pipeline.schedule import other_pythons, to_start
 from felloe.pipeline.step_files import ArtifactFile
 from felloe.recipe.model import Purpose
+from felloe.store.cache import Cache
+from felloe.store.entries import Store
 from felloe.store.lock_file import Pin
 from felloe.store.pins import Pins
 from felloe.system.report import Reporter
@@ -363,8 +365,15 @@ def _run_in_worker(
     reporter: Reporter,
 ) -> tuple[CellResult, dict[str, Claim]]:
     fetcher = Fetcher(pins.cache, reporter, pins.reporting_to(reporter), indexes)
-    fetcher.built = built
+    fetcher.built, fetcher.store = built, _workers_store(pins.cache.root)
+    fetcher.store.reporter = reporter
     return Session(task.options, host, fetcher, claimed).run_cell(task), claimed
+
+
+@cache
+def _workers_store(root: Path) -> Store:
+    """One for all of a worker's cells, which then checks each tool's thousands of files once."""
+    return Store(Cache(root), Reporter())
 
 
 def _products(node: Node, ended: Mapping[Node, CellResult], fetcher: Fetcher) -> list[Product]:

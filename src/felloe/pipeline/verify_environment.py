@@ -66,7 +66,7 @@ def create_test_environment(
     foreign = PythonTarget(target.python, target.platform, (2, 40)) if target.cross else None
     job.reporter.progress(0, 0, "installing into a new environment")
     base = needs.folder(Role.PYTHON, job.fetcher) / "bin" / "python"
-    python = uv.create_environment(job.work / "env", base, env, job.log)
+    python = uv.create_environment(job.work / "env", base, env, job.log, job.fetcher.cache)
     site = next(job.work.glob("env/lib/python*/site-packages"))
     executor = Executor(job.log, policy.reading(*sorted(job.fetcher.tools)))
     for wheels in (others, own):  # The wheel last, so that no other's file takes the place of one of its own.

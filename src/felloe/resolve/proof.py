@@ -2,19 +2,20 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from packaging.requirements import Requirement
+from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from felloe.errors import FelloeError
-from felloe.execution.executor import Executor
-from felloe.execution.logs import CommandFailed, Log
+from felloe.execution.executor import Executor, working_sandbox
+from felloe.execution.logs import CommandFailed
+from felloe.execution.policy import Policy
 from felloe.pipeline.job import Job
 from felloe.resolve.resolution import Resolution
 from felloe.resolve.routes import twin_among
-from felloe.resolve.static_metadata import Metadata
 from felloe.system.report import listed
 from felloe.tools import uv
 from felloe.tools.needs import CondaPackages, Role
@@ -24,6 +25,9 @@ from felloe.wheels.metadata import read_metadata
 from felloe.wheels.zip.archive import Archive
 
 _MODULE = re.compile(r"(?:[^/]+\.data/(?:pure|plat)lib/)?((?![^/]+\.(?:data|dist-info)/).+\.(?:py|so|pyd))")
+_IN_MEMORY, _PAGE = Path("/dev/shm"), 4096
+# In bytes. A smaller one is installed before a sandbox has started.
+_LARGE_SET = 8 << 20
 
 
 @dataclass(frozen=True)
@@ -48,13 +52,15 @@ def gather_set(resolution: Resolution) -> None:
 
 def published_wheels(resolution: Resolution, *, unless_cached: bool = False) -> dict[str, Path]:
     """Download the wheels that the set takes from the indexes, and return them by their projects."""
-    fetcher, found = resolution.inspector.fetcher, {}
+    fetcher = resolution.inspector.fetcher
     packages = [package for package in resolution.packages if package.wheels]
-    for done, package in enumerate(packages):
-        wheel = package.wheels[0]
-        if not (unless_cached and fetcher.downloads.holds(wheel.sha256)):
-            fetcher.reporter.progress(done, len(packages), wheel.name)
-            found[package.project] = resolution.file_of(package, wheel)
+    absent = [package for package in packages if not fetcher.downloads.holds(package.wheels[0].sha256)]
+    if len(absent) > 1 and not fetcher.offline:
+        resolution.download_wheels(absent)
+    found, wanted = {}, absent if unless_cached else packages
+    for done, package in enumerate(wanted):
+        fetcher.reporter.progress(done, len(wanted), package.wheels[0].name)
+        found[package.project] = resolution.file_of(package, package.wheels[0])
     return found
 
 
@@ -76,11 +82,12 @@ def prove_set(resolution: Resolution, built: Mapping[str, BuiltWheel]) -> None:
 
     def make(_: Path) -> dict[str, object]:
         files = published_wheels(resolution) | {project: wheel.path for project, wheel in built.items()}
-        requires, modules = {}, dict[str, dict[str, int]]()
+        requires, modules, size = {}, dict[str, dict[str, int]](), 0
         for project, file in files.items():
             with Archive(file) as archive:
-                requires[project] = Metadata.of(read_metadata(archive)).requires
+                requires[project] = [*_requirements_in(archive)]
                 for member in archive.members:
+                    size += member.size + _PAGE
                     if match := _MODULE.fullmatch(member.name):
                         modules.setdefault(match[1], {})[project] = member.crc
         if unmet := [*dict.fromkeys(_unmet(requires, names, resolution))]:
@@ -88,16 +95,8 @@ def prove_set(resolution: Resolution, built: Mapping[str, BuiltWheel]) -> None:
                 "\n".join(["The set does not meet its own requirements:", *unmet[:20]]),
                 "Add what is lacking to the requirements or lock again, and give --refresh.",
             )
-        with fetcher.cache.scratch("install") as scratch:
-            env = Job.start(scratch.name, inspector.host, fetcher, 1).environment()
-            base = need.install(pins, fetcher) / "bin" / "python"
-            fetcher.reporter.progress(0, 0, "installing into a new environment")
-            python = uv.create_environment(scratch / "env", base, env, Log())
-            try:
-                wheels = {names[project]: file for project, file in files.items()}
-                uv.install(wheels, python, Executor(), env, fetcher.cache, target)
-            except CommandFailed as failure:
-                raise FelloeError("\n".join(["The set does not install:", *failure.tail[-8:]])) from None
+        python = need.install(pins, fetcher) / "bin" / "python"
+        _try_installing({names[project]: file for project, file in files.items()}, size, python, resolution)
         return {"collisions": [*_collisions(modules)]}
 
     exempt = [
@@ -114,8 +113,36 @@ def prove_set(resolution: Resolution, built: Mapping[str, BuiltWheel]) -> None:
         fetcher.reporter.warn(collision, "Whichever is installed last wins. Require only one of them.")
 
 
+def _requirements_in(wheel: Archive) -> Iterator[Requirement]:
+    for line in read_metadata(wheel).all("Requires-Dist"):
+        with suppress(InvalidRequirement):
+            yield Requirement(line)
+
+
+def _try_installing(wheels: Mapping[str, Path], size: int, python: Path, resolution: Resolution) -> None:
+    """Install wheels that unpack to `size` bytes, and throw the result away.
+
+    A disk takes longer to write and remove so many files than all else takes. A sandbox of namespaces has a
+    file system in memory, which goes when uv ends, however that does.
+    """
+    host, fetcher = resolution.inspector.host, resolution.inspector.fetcher
+    fetcher.reporter.progress(0, 0, "installing into a new environment")
+    with fetcher.cache.scratch("install") as scratch:
+        env = Job.start(scratch.name, host, fetcher, 1).environment()
+        executor, folder = Executor(), scratch
+        is_worth_it = _LARGE_SET < size < (host.memory_mb << 20) // 4 and host.sandboxed
+        if is_worth_it and working_sandbox(host.platform, scratch.parent) == "namespaces":
+            policy = Policy(sandbox="namespaces", folder=scratch, read=(python.parents[1],))
+            executor, folder = Executor(policy=policy), _IN_MEMORY
+            env["TMPDIR"] = str(folder)
+        try:
+            uv.install(wheels, python, executor, env, fetcher.cache, resolution.target, prefix=folder / "env")
+        except CommandFailed as failure:
+            raise FelloeError("\n".join(["The set does not install:", *failure.tail[-8:]])) from None
+
+
 def _unmet(
-    requires: Mapping[str, list[str]], names: Mapping[str, str], resolution: Resolution
+    requires: Mapping[str, list[Requirement]], names: Mapping[str, str], resolution: Resolution
 ) -> Iterator[str]:
     """Yield each requirement of a wheel, with the extras that are asked of it, that the set does not meet."""
     requirements, markers = resolution.requirements, resolution.target.markers
@@ -130,9 +157,7 @@ def _unmet(
     ]
     seen = set(pending)
     for project, extra in pending:
-        for requirement in (
-            () if project in requirements.redescribed else map(Requirement, requires.get(project, ()))
-        ):
+        for requirement in () if project in requirements.redescribed else requires.get(project, ()):
             name: str = canonicalize_name(requirement.name)
             if recipe := recipes.get(project):
                 name = twin_among(versions, name, recipe)

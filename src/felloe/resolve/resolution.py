@@ -28,6 +28,7 @@ from felloe.resolve.routes import Route, Routes, built_requirements
 from felloe.rust.project import requires_rust
 from felloe.store.lock_file import Pin
 from felloe.store.requests import RequirementsRequest
+from felloe.system.background import as_finished
 from felloe.system.report import listed
 from felloe.tools.fetcher import Fetcher
 from felloe.tools.pythons import PythonTarget
@@ -146,6 +147,15 @@ class Resolution:
 
     def file_of(self, package: Package, file: IndexFile) -> Path:
         return self.inspector.download(file, lambda: _each_once(self.addresses_of(package, file)))
+
+    def download_wheels(self, packages: Sequence[Package]) -> None:
+        """Get the first wheel of each, several at once."""
+        if not all(package.wheels[0].url for package in packages):
+            _ = self._locked_addresses  # It may run a program, which only this thread does.
+        self._fetcher.reporter.progress(0, len(packages), "wheels downloaded")
+        finished = as_finished(lambda package: self.file_of(package, package.wheels[0]), packages)
+        for done, _ in enumerate(finished, 1):
+            self._fetcher.reporter.progress(done, len(packages), "wheels downloaded")
 
     def source_of(self, package: Package) -> Path:
         """Return the archive that a missing wheel is built from."""

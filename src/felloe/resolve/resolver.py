@@ -10,12 +10,13 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from felloe.errors import FelloeError, UsageError
-from felloe.net.listings import IndexFile
+from felloe.errors import FelloeError, MissingError, UsageError
+from felloe.net.listings import IndexFile, version_in
 from felloe.net.pypi import Releases
 from felloe.resolve.choosing import FileChooser, releases_of
 from felloe.resolve.formats.pip import PipReader
@@ -195,7 +196,31 @@ class Steering:
             release, requires = (need.project, metadata.version), metadata.requires
         is_new = release not in self._metadata
         self._metadata[release] = requires
+        for pinned in self._pinned_sdists:
+            self._metadata.setdefault(pinned, [])
         return is_new
+
+    @cached_property
+    def _pinned_sdists(self) -> list[Release]:
+        """The releases that uv must take and has no wheel of. It would stop for each in turn."""
+        versions = {
+            line.project: part.version
+            for line in self._lines
+            if line.project in self._asked and line.project not in self._requirements.redescribed
+            for part in line.requirement.specifier
+            if part.operator == "==" and "*" not in part.version
+        }
+        self._fetcher.index.look_ahead(versions)
+        found = []
+        for project, version in versions.items():
+            with suppress(MissingError):  # uv will say why.
+                files = self._files_of(project, version)
+                spellings = {str(Version(version_in(file.name, project))) for file in files}
+                if len(spellings) == 1 and not any(
+                    file.is_wheel and self._chooser.wheels.is_usable(file) for file in files
+                ):
+                    found.append((project, spellings.pop()))
+        return found
 
     def _learn(self, packages: Sequence[Package]) -> bool:
         """Correct what uv was told of these releases. Returns whether any of it was wrong."""

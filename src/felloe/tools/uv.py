@@ -24,12 +24,14 @@ def run_uv(
     executor.run(command, env=env, cwd=cwd, on_line=on_line)
 
 
-def create_environment(folder: Path, python: Path, env: Mapping[str, str], log: Log) -> Path:
-    """Make an empty virtual environment, and return its Python."""
+def create_environment(
+    folder: Path, python: Path, env: Mapping[str, str], log: Log, cache: Cache | None = None
+) -> Path:
+    """Make an empty virtual environment, and return its Python. With a cache, uv asks that only once."""
     words = [
         "venv",
         "--no-config",
-        "--no-cache",
+        f"--cache-dir={cache.area('indexes') / 'uv'}" if cache else "--no-cache",
         "--quiet",
         "--no-project",
         f"--python={python}",
@@ -46,8 +48,10 @@ def install(
     env: Mapping[str, str],
     cache: Cache,
     foreign: PythonTarget | None = None,
+    *,
+    prefix: Path | None = None,
 ) -> None:
-    """Install these wheels, given by their proper names, and nothing else.
+    """Install these wheels, given by their proper names, and nothing else: into `prefix`, if there is one.
 
     uv starts the environment's Python, which runs the .pth files of the packages that are there already.
     Unless there are none, `executor` must have a policy.
@@ -56,6 +60,8 @@ def install(
         return
     words = ["pip", "install", f"--python={python}", "--no-config", "--no-cache", "--offline"]
     words += ["--no-index", "--no-deps", "--no-build", *(f"./{name}" for name in wheels)]
+    if prefix:
+        words.append(f"--prefix={prefix}")
     if foreign:
         words.append(f"--python-platform={foreign.platform.uv_platform(foreign.oldest)}")
         env = {**env, **foreign.platform.uv_variables(foreign.oldest)}

@@ -13,6 +13,7 @@ from felloe.pipeline.needs import Resolved
 from felloe.pipeline.plan import Templated
 from felloe.pipeline.step_files import Files, provide_recipe_files, recipe_files
 from felloe.pipeline.steps.patch import Tree
+from felloe.python.bytecode import supply_bytecode
 from felloe.recipe.model import Sandbox
 from felloe.recipe.rendering import PLACEHOLDERS
 from felloe.sources.local_source import LocalSource
@@ -122,11 +123,11 @@ def provision(inputs: BuildInputs, job: Job) -> Provisioned:
     workspace = replace(workspace, env={**workspace.env, **builder.variables(workspace)})
     shutil.copytree(inputs.patched_source.folder, workspace.tree, symlinks=True)
     provide_recipe_files(inputs.build_files, folder)
-    uv.create_environment(folder / "env", python / "bin" / "python", env, job.log)
+    uv.create_environment(folder / "env", python / "bin" / "python", env, job.log, fetcher.cache)
+    wheels = needs.wheels(Role.BUILD_PACKAGES, fetcher)
     # The environment is empty, so no package's code can run yet.
-    uv.install(
-        needs.wheels(Role.BUILD_PACKAGES, fetcher), workspace.python, Executor(job.log), env, fetcher.cache
-    )
+    uv.install(wheels, workspace.python, Executor(job.log), env, fetcher.cache)
+    supply_bytecode(wheels, python / "bin" / "python", folder / "env", fetcher)
     for role, toolchain in builder.toolchains.items():
         job.log.write(f"# {role} compiler: {toolchain.versions(needs)}")
     for language in builder.languages:
