@@ -162,7 +162,8 @@ class Compilation:
         return Ccache(workspace, self.project)
 
     def compiled(self, workspace: Workspace) -> int:
-        return len(workspace.drivers.noted("compiled")) - self.ccache(workspace).hits()
+        asked = [*workspace.drivers.noted("compiled"), *workspace.drivers.noted("foreseen")]
+        return len(asked) - self.ccache(workspace).hits()
 
 
 def _libraries(workspace: Workspace) -> Path | None:

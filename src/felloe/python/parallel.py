@@ -13,7 +13,8 @@ _PROGRAMS = {"make": "make", "gmake": "make", "ninja": "ninja"}
 
 
 def connect_setuptools(workspace: Workspace) -> None:
-    workspace.preload("_felloe_jobs", script_text("parallel_setuptools", fifo=str(workspace.jobserver.fifo)))
+    fifo, drivers = str(workspace.jobserver.fifo), str(workspace.drivers.folder)
+    workspace.preload("_felloe_jobs", script_text("parallel_setuptools", fifo=fifo, drivers=drivers))
 
 
 def connect_programs(workspace: Workspace) -> None:

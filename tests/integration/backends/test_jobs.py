@@ -123,3 +123,43 @@ def test_killed_amid_its_compiles_it_leaves_no_process_and_resumes_to_the_same_b
     settings = f'build.env = {{ CCACHE_DISABLE = "1", ROUND = "{uuid.uuid4()}" }}'
     project(settings=settings, files=files, call="import digest")
     assert build("digest", "linux-x86_64", "--jobs=1")["sha256"] == resumed["sha256"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("python", "setuptools"), [("3.14", "setuptools"), ("3.9", "setuptools<60")])
+def test_later_extensions_are_compiled_ahead_and_never_from_a_stale_header(python, setuptools):
+    setup = """
+        import os, time
+        from setuptools import Extension, setup
+        from setuptools.command.build_ext import build_ext
+
+        class Build(build_ext):
+            def build_extension(self, extension):
+                if extension.name == "digest":
+                    journal = os.path.join(os.environ["TMPDIR"], "drivers.log")
+                    super().build_extension(extension)
+                    for _ in range(300):
+                        if os.environ["WAITS"] == "3" and open(journal).read().count("foreseen") < 3:
+                            time.sleep(0.1)
+                    time.sleep(2)
+                    open("made.h", "w").write("#define ANSWER 42")
+                else:
+                    super().build_extension(extension)
+
+        modules = [Extension(name, [name + ".c"]) for name in ("digest", "late", "one", "two")]
+        setup(name="digest", version="1.0", ext_modules=modules, cmdclass={"build_ext": Build})
+    """
+    files = {f"{name}.c": SPEEDUPS.replace("digest", name) for name in ("digest", "late", "one", "two")}
+    files["late.c"] += '#include "made.h"\nint answer(void) { return ANSWER; }\n'
+    files |= {"made.h": "#define ANSWER 0", "setup.py": setup}
+    call = "import ctypes, late, one, two; assert ctypes.CDLL(late.__file__).answer() == 42"
+    built = {}
+    for jobs in (3, 1):
+        settings = f'build.requires = ["{setuptools}", "wheel"]\nbuild.env.WAITS = "{jobs}"'
+        project(settings=f'{settings}\nbuild.env.CCACHE_NAMESPACE = "{uuid.uuid4()}"', files=files, call=call)
+        recipe = Path("recipes/digest/recipe.toml")
+        recipe.write_text(recipe.read_text().replace('"3.13"', '"3.9"'))
+        built[jobs] = build("digest", "linux-x86_64", f"--jobs={jobs}", python=python)
+    # Two of the three that were compiled ahead were then found in the cache.
+    assert (built[3]["compiled"], built[1]["compiled"]) == (5, 4)
+    assert built[3]["sha256"] == built[1]["sha256"]

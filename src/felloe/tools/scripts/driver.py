@@ -291,9 +291,14 @@ def main(
     output = words[words.index("-o") + 1] if "-o" in words[:-1] else "a.out"
     if links and hidden_functions and any(map(_is_probe, [*sources, output])):
         sys.exit(_link_probe(command, output, hidden_functions))
+    is_ahead = "FELLOE_AHEAD" in os.environ  # Only for ccache to have it when its turn comes.
+    if is_ahead and (not ccache or "CCACHE_DISABLE" in os.environ):
+        return
     if not only_reads and not any(map(_is_probe, sources)):
         events = [f"dropped {flag}\n" for flag in dropped] + [f"compiled {source}\n" for source in sources]
         events += _cpu_events(words, sources, output)
+        if is_ahead:
+            events = [f"foreseen {source}\n" for source in sources]
         with open(journal, "a", errors="replace") as file:
             file.write("".join(events))
         if "-c" in words:
