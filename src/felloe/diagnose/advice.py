@@ -25,7 +25,7 @@ from felloe.diagnose.remedies import (
 )
 from felloe.diagnose.rules import Rule
 from felloe.diagnose.suppliers import project_of, supplier_of
-from felloe.diagnose.wording import UnknownPackage, describe
+from felloe.diagnose.wording import UnknownPackage, alternatives, describe
 
 
 class Advice(NamedTuple):
@@ -42,9 +42,8 @@ def advise(rule: Rule, names: Mapping[str, str], log: LogEvidence) -> Advice:
     offered: list[Remedy | UnknownPackage] = [
         remedy for source in rule.remedies if (remedy := _expression(source)(**values))
     ]
-    worded = "\nOr:\n".join(describe(remedy, log.context) for remedy in offered)
     parts = [
-        worded,
+        alternatives(offered, log.context),
         _render(rule.in_recipe if log.by_felloe else rule.by_hand, values),
         _render(rule.fix, values),
     ]

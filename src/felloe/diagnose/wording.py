@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import assert_never
 
@@ -94,6 +94,10 @@ def describe(remedy: Remedy | UnknownPackage, context: BuildContext) -> str:
             return f"In {recipe}, under [{remedy.table}], set: {remedy.key} = {toml_value(remedy.value)}"
         case _:
             assert_never(remedy)
+
+
+def alternatives(remedies: Iterable[Remedy | UnknownPackage], context: BuildContext) -> str:
+    return "\nOr:\n".join(describe(remedy, context) for remedy in remedies)
 
 
 def from_this_machine(library: str, context: BuildContext) -> str:

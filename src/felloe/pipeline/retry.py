@@ -20,7 +20,7 @@ from felloe.diagnose.remedies import (
     is_safe,
     overrules,
 )
-from felloe.diagnose.wording import BuildContext, from_this_machine, in_brief
+from felloe.diagnose.wording import BuildContext, alternatives, from_this_machine, in_brief
 from felloe.drafting.conda_namesake import packages_named_like
 from felloe.drafting.foresight import FORESEEN, Signs
 from felloe.drafting.upstream_wheel import other_release, upstreams_modules
@@ -37,6 +37,9 @@ from felloe.tools.fetcher import Fetcher
 
 MOST_ATTEMPTS = 6
 _MOST_GUESSES = 2
+_NEEDS_A_PATCH = "Its usual remedy did not cure it. Use another release, or patch this one with felloe shell."
+    "What cures this elsewhere did not here. Use another release, or patch this one with: felloe shell"
+)
 _NAME_ITS_FOLDER = (
     "The build has this library, and does not look where it is. Most projects read a variable for that.\n"
     'In the recipe, under [build.env], set the one that its setup.py names to "{{ paths.libraries }}".'
@@ -152,18 +155,22 @@ class Retries:
                 self.progress = replace(self.progress, instead=other)
 
     def without_dead_ends(self, causes: Sequence[Cause]) -> list[Cause]:
-        """Return the causes, with another fix for each that advises a library that has been tried."""
+        """Return the causes, with another fix for each that advises what has been tried."""
         return [self._without_dead_end(cause) for cause in causes]
 
     def _without_dead_end(self, cause: Cause) -> Cause:
-        if not (cause.library and cause.remedies):
+        context = BuildContext(by_felloe=True, own_compiler=True, bazel=bool(self._plan.builder.stage.NAME))
+        tried = self.progress.tried | {entry.remedy for entry in self.progress.applied}
+        if not cause.remedies:
             return cause
         if all(map(self._has_library, cause.remedies)):
             return replace(cause, fix=_NAME_ITS_FOLDER, remedies=())
-        if self.progress.tried.issuperset(cause.remedies):
-            fix = from_this_machine(cause.library, BuildContext(by_felloe=True))
-            return replace(cause, fix=fix, remedies=())
-        return cause
+        if not tried.issuperset(cause.remedies):
+            return cause
+        if cause.library:
+            return replace(cause, fix=from_this_machine(cause.library, context), remedies=())
+        rest = cause.fix.removeprefix(alternatives(cause.remedies, context)).strip()
+        return replace(cause, fix=rest or _NEEDS_A_PATCH, remedies=())
 
     def _has_library(self, remedy: Remedy) -> bool:
         """Return whether a remedy adds only packages that the build has, at whatever version."""

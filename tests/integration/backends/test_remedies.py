@@ -166,3 +166,10 @@ def test_setup_py_loads_the_library_that_it_is_compiled_against():
     source = extension("lzo_version()", "#include <lzo/lzo1x.h>")
     with published(sdist({**setup_py(modules, before), "demo.c": source})):
         assert build_set()["attempts"] == 2
+
+
+def test_a_setup_py_may_read_its_version_with_imp():
+    before = "import imp; assert imp.load_source('version', 'version.py').VERSION == '1.0'"
+    files = {**setup_py(before=before), "demo.c": extension(), "version.py": "VERSION = '1.0'"}
+    with published(sdist(files)):
+        assert [remedy["requirement"] for remedy in build_set()["remedies"]] == ["zombie-imp"]

@@ -135,3 +135,12 @@ def test_a_library_that_the_build_has_is_neither_tried_nor_advised():
     retries, first = start('[libraries]\nconda = ["lzo 2.10"]'), missing("lzo1x.h", LZO)
     assert not retries.go_on(first)
     assert "{{ paths.libraries }}" in retries.without_dead_ends(first.causes)[0].fix
+
+
+def test_a_remedy_that_did_not_cure_leaves_the_rest_of_the_advice():
+    remedy = SetRecipeKey("compiler", "old_python_api", True)
+    fix = "In the recipe, under [compiler], set: old_python_api = true\nUse a newer release."
+    retries, cause = start(), Cause("a-cause", 1, "", "", fix, (remedy,))
+    assert retries.without_dead_ends([cause]) == [cause]
+    retries.go_on(failure(remedy))
+    assert retries.without_dead_ends([cause])[0].fix == "Use a newer release."

@@ -39,6 +39,7 @@ PyAPI_FUNC(int) PyObject_AsReadBuffer(PyObject *, const void **, Py_ssize_t *);
 PyAPI_FUNC(int) PyObject_AsWriteBuffer(PyObject *, void **, Py_ssize_t *);
 PyAPI_FUNC(int) PyObject_CheckReadBuffer(PyObject *);
 PyAPI_FUNC(int) _PyArg_NoKeywords(const char *, PyObject *);
+PyAPI_FUNC(int) _PyArg_ParseStackAndKeywords(PyObject *const *, Py_ssize_t, PyObject *, struct _PyArg_Parser *, ...);
 PyAPI_FUNC(int) _PyDict_SetItem_KnownHash(PyObject *, PyObject *, PyObject *, Py_hash_t);
 PyAPI_FUNC(PyObject *) _PyErr_FormatFromCause(PyObject *, const char *, ...);
 PyAPI_FUNC(int) _PyGen_FetchStopIterationValue(PyObject **);
@@ -65,6 +66,8 @@ static inline void felloe_write_unraisable(const char *what, PyObject *object) {
 
 /* These have other names now. */
 #define PyEval_CallObject(callable, args) PyEval_CallObjectWithKeywords(callable, args, NULL)
+#define Py_TRASHCAN_SAFE_BEGIN(op) Py_TRASHCAN_BEGIN(op, Py_TYPE(op)->tp_dealloc)
+#define Py_TRASHCAN_SAFE_END(op) ; Py_TRASHCAN_END
 #define _PyErr_WriteUnraisableMsg felloe_write_unraisable
 #define _PyGC_FINALIZED PyObject_GC_IsFinalized
 #define _PyInterpreterState_Get PyInterpreterState_Get
