@@ -5,6 +5,7 @@
 
 import argparse
 import json
+import os
 import shlex
 import statistics
 import subprocess
@@ -118,9 +119,17 @@ def cold(folder, count):
 
 def four_pythons(folder, count):
     timed(folder, "build", "labmaze", "--python", FOUR_PYTHONS, "--until", "provision")
-    rounds = [(afresh(folder, python=FOUR_PYTHONS)[0], afresh(folder)[0]) for _ in range(count)]
+
+    def wall_and_cpu(python):
+        before = sum(os.times()[2:4])
+        seconds = afresh(folder, python=python)[0]
+        return seconds, sum(os.times()[2:4]) - before
+
+    rounds = [(*wall_and_cpu(FOUR_PYTHONS), *wall_and_cpu("3.13")) for _ in range(count)]
     if rounds:
-        report("four Pythons", *medians(rounds), "one")
+        four, four_cpu, one, one_cpu = medians(rounds)
+        report("four Pythons", four, one, "one")
+        report("  CPU", four_cpu, one_cpu, "one")
 
 
 def with_remote_services(folder, count):
