@@ -3,6 +3,7 @@
 import json
 import sys
 import tomllib
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -198,7 +199,7 @@ def test_a_wheel_is_not_tested_beside_a_release_that_it_excludes(index, env, tmp
 
 
 @pytest.mark.parametrize("size", [10, 9 << 20], ids=["on disk", "in memory"])
-def test_a_set_with_a_wheel_that_cannot_be_unpacked_is_refused(index, env, size):
+def test_a_set_with_a_wheel_that_cannot_be_installed_is_refused(index, env, size):
     index.wheel("sound", code="#" * size)
     requirements("sound")
     assert pins_of(build(env).json["installs"][0]) == ["sound==1.0"]
@@ -206,7 +207,8 @@ def test_a_set_with_a_wheel_that_cannot_be_unpacked_is_refused(index, env, size)
     wheel, page = (
         index.folder / "simple/damaged" / name for name in ("damaged-1.0-py3-none-any.whl", "index.html")
     )
-    wheel.write_bytes(wheel.read_bytes().replace(b"##########", b"#########!", 1))
+    with zipfile.ZipFile(wheel, "a") as archive:
+        archive.writestr("damaged-1.0.data/nowhere/file", "")
     page.write_text(f'<a href="{wheel.name}">{wheel.name}</a>')
     requirements("sound", "damaged")
     assert "The set does not install" in build(env, code=1).err
