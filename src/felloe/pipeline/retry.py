@@ -38,8 +38,6 @@ from felloe.tools.fetcher import Fetcher
 MOST_ATTEMPTS = 6
 _MOST_GUESSES = 2
 _NEEDS_A_PATCH = "Its usual remedy did not cure it. Use another release, or patch this one with felloe shell."
-    "What cures this elsewhere did not here. Use another release, or patch this one with: felloe shell"
-)
 _NAME_ITS_FOLDER = (
     "The build has this library, and does not look where it is. Most projects read a variable for that.\n"
     'In the recipe, under [build.env], set the one that its setup.py names to "{{ paths.libraries }}".'
