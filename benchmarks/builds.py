@@ -14,7 +14,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from felloe.system.files import remove, walk_files
+from felloe.system.files import remove, remove_matches, walk_files
 from tests.support.cli import ROOT, environment
 from tests.support.services import buildbox_executor, nginx_cache
 
@@ -56,7 +56,7 @@ def forget_results(folder, *, objects=True):
     for path in folder.glob("cache/store/*"):
         if path.name.rpartition("-")[0] in RESULTS:
             remove(path)
-    remove(folder / "cache/history")
+    remove_matches(folder / "cache/history", ["*.json", "*.seconds"])
     if objects:
         remove(folder / "cache/bazel/actions")
         remove(folder / "cache/ccache")

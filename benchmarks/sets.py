@@ -20,6 +20,7 @@ from pathlib import Path
 from benchmarks import files
 from benchmarks.builds import INVOKE, forget_results, report, step_seconds
 from benchmarks.files import NATIVE, PURE, PYTHON
+from benchmarks.latency import delayed
 from felloe.execution.launcher.namespaces import leave_network
 from felloe.system.files import remove
 from felloe.tools.pythons import python_spec
@@ -29,6 +30,7 @@ from tests.support.services import conda_prefix, debian_package, free_port, ngin
 
 PEERS = ["auditwheel", "patchelf", "fromager==0.77.0"]
 SDISTS = {"fasttext": {"fasttext": NATIVE["fasttext"]}, "native": NATIVE, "pure": PURE}
+LATENCY_SECONDS = 0.03
 FLAGS = {"pure": ["--platform=all"], "published": ["--wheelhouse"]}
 
 
@@ -97,6 +99,22 @@ class Bench:
         return self._run(
             "fromager", "--network-isolation", "build-parallel", "--force", "work-dir/graph.json"
         )[0]
+
+    def felloe_from_afar(self, name):
+        with self._far_away():
+            return self.felloe(name)
+
+    def pip_download_from_afar(self, name):
+        with self._far_away():
+            return self.pip_download(name)
+
+    @contextmanager
+    def _far_away(self):
+        near = self.url
+        with delayed(self.port, LATENCY_SECONDS) as port:
+            self.url = f"http://127.0.0.1:{port}/simple"
+            yield
+        self.url = near
 
     def _pip(self, *words, name):
         remove(self.folder / "peer")
@@ -187,6 +205,7 @@ ROWS = {
     "remote": ("native", Bench.second_machine, Bench.felloe_alone, "a local build"),
     "pure": ("pure", Bench.felloe_alone, Bench.pip_wheel, "pip wheel, for one platform"),
     "wheelhouse": ("published", Bench.felloe_alone, Bench.pip_download, "pip download"),
+    "distant": ("published", Bench.felloe_from_afar, Bench.pip_download_from_afar, "pip download"),
 }
 
 

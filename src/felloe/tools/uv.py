@@ -58,10 +58,10 @@ def install(
     """
     if not wheels:
         return
-    words = ["pip", "install", f"--python={python}", "--no-config", "--no-cache", "--offline"]
+    words = ["pip", "install", f"--python={python}", "--no-config", "--offline"]
     words += ["--no-index", "--no-deps", "--no-build", *(f"./{name}" for name in wheels)]
-    if prefix:
-        words.append(f"--prefix={prefix}")
+    # A trial's files go with its folder, so uv need not remove those that it has unpacked.
+    words += [f"--prefix={prefix}", f"--cache-dir={prefix}-cache"] if prefix else ["--no-cache"]
     if foreign:
         words.append(f"--python-platform={foreign.platform.uv_platform(foreign.oldest)}")
         env = {**env, **foreign.platform.uv_variables(foreign.oldest)}
