@@ -21,6 +21,7 @@ from tests.support.backends import WINDOWS, assert_a_bundle_gives_the_same_bytes
 from tests.support.cli import environment, felloe
 from tests.support.isolation import NO_NETWORK, processes_in
 from tests.support.plain import write_files
+from tests.support.restricted import without
 
 pytestmark = pytest.mark.slow
 PLAIN = {"setup.py": SETUP.format('Extension("digest", ["m.c"])'), "m.c": SPEEDUPS}
@@ -132,6 +133,20 @@ def test_a_setup_py_that_runs_cmake_for_visual_studio_builds_as_it_is(wine):
     build("digest", WINDOWS, python="3.13")
 
 
+def test_a_shared_cxx_runtime_is_bundled(wine):
+    setup = SETUP.format('Extension("digest", ["m.cc"])')
+    body = 'try { throw std::range_error("x"); } '
+    body += "catch (std::exception& error) { return PyBytes_FromString(error.what()); }"
+    files = {"setup.py": setup, "m.cc": "#include <stdexcept>\n" + ANSWER % body}
+    project(
+        settings='compiler.runtime = "shared"',
+        files=files,
+        call="import digest; assert digest.answer(0) == b'x'",
+    )
+    names = {name.partition("-")[0] for name in imports_of(build("digest", WINDOWS, python="3.13")["wheel"])}
+    assert names == {"digest.cp313", "libgcc_s_seh", "libstdc++"}
+
+
 LIMITED = {
     "setuptools": {
         "setup.py": SETUP.format(
@@ -204,12 +219,12 @@ def test_long_double_in_numpys_arrays_is_refused():
 
 
 def test_a_cxx_library_built_by_msvc_is_refused():
-    setup = SETUP.format('Extension("digest", ["m.cc"], libraries=["snappy"])')
-    source = "#include <snappy.h>\n" + ANSWER % "return PyLong_FromSize_t(snappy::MaxCompressedLength(1));"
-    project(settings='libraries.conda = ["snappy"]', files={"setup.py": setup, "m.cc": source})
+    setup = SETUP.format('Extension("digest", ["m.cc"], libraries=["icuuc"])')
+    source = "#include <unicode/locid.h>\n" + ANSWER % "return PyBool_FromLong(icu::Locale().isBogus());"
+    project(settings='libraries.conda = ["icu"]', files={"setup.py": setup, "m.cc": source})
     said = " ".join(failure(f"--platform={WINDOWS}").split())
-    assert "snappy.lib is a C++ library built by MSVC" in said
-    assert "snappy::MaxCompressedLength" in said
+    assert ".lib is a C++ library built by MSVC" in said
+    assert "Locale" in said
 
 
 def test_a_bundle_gives_the_same_bytes_in_another_cache(wine):
@@ -231,7 +246,7 @@ def test_without_wine_it_is_inspected_and_the_line_that_installs_wine_is_printed
     result = felloe("build", "digest", "--python=3.13", f"--platform={WINDOWS}", env=path_without_wine())
     assert Wine.INSTALL in result.text
     assert "felloe verify" not in result.text
-    (manifest,) = Path("dist").glob("*.whl.json")
+    (manifest,) = Path("dist").glob("*.manifest.json")
     assert json.loads(manifest.read_text())["verified"] == "inspected"
 
 
@@ -259,7 +274,7 @@ def wait_until(condition, seconds):
         time.sleep(0.2)
 
 
-@pytest.mark.parametrize("sandbox", [[], ["--no-sandbox"]])
+@pytest.mark.parametrize("sandbox", ["namespaces", "landlock", "none"])
 @pytest.mark.parametrize("is_killed", [False, True])
 def test_no_process_of_wines_outlives_felloe(is_killed, sandbox, wine):
     project(settings="", files=PLAIN, call=DETACHED + f"time.sleep({600 * is_killed})  # {time.time()}")
@@ -268,7 +283,9 @@ def test_no_process_of_wines_outlives_felloe(is_killed, sandbox, wine):
     work = TEST_CACHE / "felloe/work"
     for folder in work.glob("digest-*"):
         shutil.rmtree(folder)
-    command = [*NO_NETWORK, sys.executable, "-m", "felloe", "build", *cell, "--offline", *sandbox]
+    command = [*NO_NETWORK, *(without("namespaces") if sandbox == "landlock" else ())]
+    command += [sys.executable, "-m", "felloe", "build", *cell, "--offline"]
+    command += ["--no-sandbox"] if sandbox == "none" else []
     with subprocess.Popen(command, env=environment()) as process:
         if is_killed:
             wait_until(lambda: any(work.glob("digest-*/tests/started")) or process.poll() is not None, 300)
@@ -287,7 +304,7 @@ def run_under_wine(code, files, pythons="3.13"):
 
 
 def test_exported_tests_run_on_a_python_for_windows_that_has_no_felloe(wine):
-    settings = 'test.requires = ["six"]\ntest.files = ["check.py"]\ntest.env.WHEEL = "{{ artifact }}"'
+    settings = 'test.requires = ["six"]\ntest.files = ["check.py"]\ntest.env.WHEEL = "{{ paths.artifact }}"'
     project(settings=settings, files=PLAIN, call="import check")
     check = "import digest, os, six, sys; assert sys.platform == 'win32'; open(os.environ['WHEEL'])"
     write_files(Path("recipes/digest"), {"check.py": check})
