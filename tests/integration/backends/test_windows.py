@@ -355,16 +355,13 @@ USES = {
         built.build(4), built.save("line.ann"), loaded.load("line.ann")
         assert loaded.get_nns_by_vector([7.1, 0], 2) == [7, 8]
     """,
-    # CMake and nanobind.
-    "mapbox-earcut": """
-        import mapbox_earcut, numpy
-        square = numpy.array([[0, 0], [1, 0], [1, 1], [0, 1]])
-        assert len(mapbox_earcut.triangulate_int64(square, numpy.array([4], numpy.uint32))) == 6
-    """,
-    # Meson and Cython, with the example of SipHash's paper.
-    "siphash24": """
-        from siphash24 import siphash24
-        assert siphash24(bytes(range(15)), key=bytes(range(16))).intdigest() % 2**64 == 0xA129CA6149BE45E5
+    # CMake, Cython and C++.
+    "cydifflib": "from cydifflib import SequenceMatcher as M; assert M(None, 'abcd', 'bcde').ratio() == 0.75",
+    # Meson and pybind11.
+    "contourpy": """
+        from contourpy import contour_generator
+        (line,) = contour_generator(z=[[0, 0], [2, 2]]).lines(1)
+        assert sorted(line.tolist()) == [[0, 0.5], [1, 0.5]]
     """,
     # It bundles conda-forge's yaml.dll.
     "pyyaml": "import yaml; assert yaml.load('a: [1, é]', yaml.CLoader) == {'a': [1, 'é']}",

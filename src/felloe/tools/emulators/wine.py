@@ -162,8 +162,11 @@ def _finish_python(prefix: Path) -> None:
         if not (prefix / library.name).exists():
             library.rename(prefix / "DLLs" / library.name)
     remove_matches(prefix, ["Library/bin", "Library/include", "*.pdb", "DLLs/*.pdb"])
-    # Wine 8 aborts in the query that platform.system() makes with this module. Without it, Python makes none.
+    # Wine 8 aborts in WMI, which platform.system() asks, and in CopyFile2. Python can do without either.
     remove_matches(prefix, ["DLLs/_wmi*.pyd"])
+    (prefix / "Lib" / "sitecustomize.py").write_text(
+        'import _winapi\n\nvars(_winapi).pop("CopyFile2", None)\n'
+    )
     # pip may be installed there, and Wine would take it for Lib.
     remove(prefix / "lib")
 
