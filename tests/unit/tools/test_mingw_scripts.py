@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from felloe.tools.scripts.mingw_cmake import without_visual_studio
-from felloe.tools.scripts.mingw_front import python_flags, translate
+from felloe.tools.scripts.mingw_front import last_libraries, translate
 from tests.support.plain import write_files
 
 
@@ -50,12 +50,13 @@ def test_gccs_own_flags_files_and_unknown_flags_are_passed_on(words):
     [
         ("-shared a.o -o m.cp313-win_amd64.pyd", ["313"]),
         ("-shared a.o -o m.pyd", ["3", "313"]),
+        ("-shared -lown a.o -o m.cp313-win_amd64.pyd", ["-lown", "313"]),
         ("-c a.c -o a.o", []),
         ("a.o -o probe.exe", []),
     ],
 )
-def test_a_module_with_no_version_in_its_name_links_the_stable_abi_first(words, linked):
-    assert python_flags(words.split(), ["313", "3"]) == linked
+def test_libraries_come_last_and_the_stable_abi_first_for_a_module_with_no_version(words, linked):
+    assert last_libraries(words.split(), ["313", "3"]) == linked
 
 
 @pytest.mark.parametrize(

@@ -167,8 +167,9 @@ def _finish_python(prefix: Path) -> None:
     (prefix / "Lib" / "sitecustomize.py").write_text(
         'import _winapi\n\nvars(_winapi).pop("CopyFile2", None)\n'
     )
-    # pip may be installed there, and Wine would take it for Lib.
-    remove(prefix / "lib")
+    # pip may be installed there, and Wine would take it for Lib. On a drive of Windows, it is Lib.
+    if {"lib", "Lib"} <= {path.name for path in prefix.iterdir()}:
+        remove(prefix / "lib")
 
 
 def _lay_out_environment(environment: Path, home: Path) -> Path:

@@ -94,22 +94,23 @@ def _in_case_of_file(word: str, system_libraries: str) -> str:
     return word
 
 
-def python_flags(words: list[str], python_libraries: list[str]) -> list[str]:
-    """Return the import libraries of Python for a link. MSVC learns of them from a pragma in the headers.
+def last_libraries(words: list[str], python_libraries: list[str]) -> list[str]:
+    """Return what ends the link of a DLL: its libraries again, as MSVC takes any order, and Python's.
 
-    The first is the version's own, and any other the stable ABI's. A module with no version in its name
-    may be for that ABI, so it takes from the version's library only what the other lacks.
+    Of Python's, the first is the version's own and any other the stable ABI's. A module with no version in
+    its name may be for that ABI, so it takes from the version's library only what the other lacks.
     """
     if "-shared" not in words:
         return []
     output = words[words.index("-o") + 1] if "-o" in words[:-1] else ""
     is_for_one_version = re.search(r"\.cp3\d+t?-\w+\.pyd$", output)
-    return python_libraries[:1] if is_for_one_version else python_libraries[::-1]
+    pythons = python_libraries[:1] if is_for_one_version else python_libraries[::-1]
+    own = [word for word in words if word.startswith("-l") and word != "-l"]
+    return [*(["-x", "none"] if "-x" in words else []), *own, *pythons]
 
 
 def main(*, driver: str, system_libraries: str, python_libraries: list[str]) -> None:
     words = translate(sys.argv[1:], system_libraries)
-    sys.argv[1:] = [*words, *(["-x", "none"] if "-x" in words and "-shared" in words else [])]
-    sys.argv += python_flags(words, python_libraries)
+    sys.argv[1:] = [*words, *last_libraries(words, python_libraries)]
     with open(driver) as file:
         exec(compile(file.read(), driver, "exec"), {"__name__": "__main__"})

@@ -13,6 +13,8 @@ import time
 from contextlib import suppress
 
 _SIGNAL_ON_PARENTS_DEATH = 1
+# For a kernel that lists no locks.
+_SECONDS_TO_LOCK = 10
 _NO_SERVER = "Wine's server did not start."
 
 
@@ -30,8 +32,9 @@ def _start_server(server: str) -> int:
 
 def _holds_lock(process: int) -> bool:
     """A server locks its prefix as it starts. Until then, Wine would start another."""
-    with open("/proc/locks") as locks:
+    with suppress(OSError), open("/proc/locks") as locks:
         return any(line.split()[4:5] == [str(process)] for line in locks)
+    return False
 
 
 def _map_drives(prefix: str) -> None:
@@ -49,7 +52,8 @@ def main(*, server: str, variables: dict[str, str]) -> None:
     _map_drives(os.environ["WINEPREFIX"])
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and children would inherit that.
     process = _start_server(server)
-    while not _holds_lock(process):
+    deadline = time.monotonic() + _SECONDS_TO_LOCK
+    while not _holds_lock(process) and time.monotonic() < deadline:
         if os.waitpid(process, os.WNOHANG)[0]:
             sys.exit(_NO_SERVER)
         time.sleep(0.01)
