@@ -1,7 +1,7 @@
 """`build -r` beside pip and fromager. Run it as `./invoke bench sets --words 'ROW... --rounds 1'`.
 
-Set-up downloads the files and the tools. The rest runs with no network, and reads one index on loopback. Each
-round starts with nothing resolved, drafted or compiled. The peers use the system's gcc, and test nothing.
+Set-up downloads the files and the tools. Then all read one index on loopback, and the peers can reach nothing
+else. Each round starts with nothing resolved, drafted or compiled. The peers use the system's gcc.
 """
 
 import argparse
@@ -10,7 +10,6 @@ import multiprocessing
 import os
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from contextlib import contextmanager
@@ -209,18 +208,23 @@ ROWS = {
 }
 
 
+def without_network(bench, way, name):
+    """Run a peer in this process's own network, which has only the index."""
+    assert leave_network(), "The peers need a network namespace."
+    with nginx_cache(bench.folder / "index", port=bench.port):
+        return way(bench, name)
+
+
 def main(bench, rows, rounds):
     works = [(ROWS[row][0], way) for row in rows for way in ROWS[row][1:3]]
-    # In a process of its own, since one with threads cannot leave the network.
-    setting_up = multiprocessing.Process(target=bench.set_up, args=[works])
-    setting_up.start()
-    setting_up.join()
-    if setting_up.exitcode or not leave_network():
-        sys.exit("The set-up failed." if setting_up.exitcode else "This needs a network namespace.")
+    bench.set_up(works)
 
     @cache
     def measure(name, way, round_number):
         """Rows of one set share a round's build."""
+        if way.__name__.startswith(("pip", "fromager")):
+            with multiprocessing.get_context("fork").Pool(1) as pool:
+                return pool.apply(without_network, [bench, way, name])
         return way(bench, name)
 
     with bench.serving():
