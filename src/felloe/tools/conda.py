@@ -1,6 +1,7 @@
 """conda-forge through py-rattler. felloe downloads the packages itself, so that pins need no index."""
 
 import asyncio
+import functools
 import json
 import os
 import re
@@ -156,8 +157,8 @@ class Build:
 def builds_of(names: Sequence[str], platform: Target, cache: Cache) -> list[Build]:
     """Return every build of these packages that the platform can install."""
     subdirs = cast("Any", [platform.conda_subdir, "noarch"])
-    for sources in (rattler.SourceConfig(), rattler.SourceConfig(sharded_enabled=False)):
-        gateway = rattler.Gateway(cache.area("indexes") / "conda", sources, client=_index_client())
+    for is_sharded in (True, False):
+        gateway = _gateway(cache.area("indexes") / "conda", channel_url(), is_sharded)
         try:
             with _with_a_home(cache.area("indexes")):
                 found = asyncio.run(gateway.query([channel_url()], subdirs, names, recursive=False))
@@ -171,6 +172,13 @@ def builds_of(names: Sequence[str], platform: Target, cache: Cache) -> list[Buil
         redact(f"Cannot read {channel_url()} to find {', '.join(names)}: {reason}"),
         "Check the network, or name a mirror as channel_alias in ~/.condarc.",
     )
+
+
+@functools.cache
+def _gateway(folder: Path, channel: str, is_sharded: bool) -> rattler.Gateway:
+    """One for all of a process's questions, since each would take most of a second to read the index."""
+    sources = rattler.SourceConfig() if is_sharded else rattler.SourceConfig(sharded_enabled=False)
+    return rattler.Gateway(folder, sources, client=_index_client())
 
 
 def _build(record: rattler.RepoDataRecord) -> Build:
