@@ -29,7 +29,8 @@ from tests.support.plain import patched_tree
 
 SAMPLES = Path(__file__).with_name("data") / "1"
 SECOND = SAMPLES.with_name("2") / "built"
-BOTH_RELEASES = pytest.mark.parametrize("samples", [SAMPLES, SECOND], ids=["4fe99e6", "1c48dae"])
+THIRD = SAMPLES.with_name("3") / "built"
+EVERY_SCHEMA = pytest.mark.parametrize("samples", [SAMPLES, SECOND, THIRD], ids="123")
 
 
 def plain(value):
@@ -59,13 +60,20 @@ def test_bundle_of_schema_2(tmp_path):
     assert "#define VALUE ANSWER" in (patched_tree(tmp_path / "cache") / "sample.c").read_text()
 
 
-@BOTH_RELEASES
+def test_bundle_of_schema_3_brings_its_remedies(tmp_path):
+    words = ["--until", "patch", "--offline", "--locked", "--bundle", THIRD / "sample.bundle"]
+    done = felloe("build", THIRD / "recipe", *words, env={"FELLOE_CACHE": tmp_path / "cache"})
+    assert "sample is built with yaml" in done.err
+    assert "yaml_get_version_string" in (patched_tree(tmp_path / "cache") / "sample.c").read_text()
+
+
+@EVERY_SCHEMA
 def test_lock_file_opens_whole(samples):
     stored = tomllib.loads((samples / "felloe.lock").read_text())["pins"]
     assert plain(list(read_lock(samples / "felloe.lock").values())) == stored
 
 
-@BOTH_RELEASES
+@EVERY_SCHEMA
 def test_lock_file_still_answers_its_requests(tmp_path, samples):
     """A request's wording is part of the format: with another, --locked would refuse an old lock file."""
     shutil.copy(samples / "felloe.lock", "felloe.lock")
@@ -89,7 +97,7 @@ def test_what_the_second_release_locked_still_builds():
     assert Path("felloe.lock").read_bytes() == (SECOND / "felloe.lock").read_bytes()
 
 
-@BOTH_RELEASES
+@EVERY_SCHEMA
 def test_manifest_opens_whole(samples):
     assert plain(read_manifest(samples / "manifest.json")) == json.loads(
         (samples / "manifest.json").read_text()
