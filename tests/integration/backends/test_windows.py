@@ -311,7 +311,7 @@ def test_exported_tests_run_on_a_python_for_windows_that_has_no_felloe(wine):
     cell = ["digest", "--python=3.13", f"--platform={WINDOWS}"]
     felloe("build", *cell, "--export-tests=kit", env=path_without_wine())
     (kit,) = Path("kit").glob("digest-*")
-    write_files(shutil.copytree(kit, "kit/broken"), {"tests/check.py": "import digest; digest.nothing"})
+    write_files(shutil.copytree(kit, Path("kit/broken")), {"tests/check.py": "import digest; digest.nothing"})
     code = "import subprocess, sys; done = subprocess.run([sys.executable, 'kit/run.py']); "
     result = run_under_wine(f"{code}sys.exit(done.returncode + 10)", ["kit"])
     log = max((TEST_CACHE / "felloe/logs").glob("digest-*"), key=os.path.getmtime).read_text()
