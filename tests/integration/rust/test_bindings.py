@@ -4,6 +4,7 @@ import zipfile
 
 import pytest
 
+from tests.support.cli import felloe
 from tests.support.crates import manifest
 from tests.support.sdists import build_set, published, sdist
 
@@ -56,6 +57,11 @@ def project(backend, pyo3="0.27", features='"extension-module"'):
     return published(sdist({**files, "sum.c": SUM, "pyproject.toml": pyproject}))
 
 
+def build(python, platform):
+    words = ("-r", "requirements.txt", f"--python={python}", f"--platform={platform}", "--json")
+    return felloe("build", *words).json["artifacts"][0]
+
+
 def names_in(result):
     with zipfile.ZipFile(result["path"]) as wheel:
         return wheel.namelist()
@@ -73,7 +79,7 @@ def names_in(result):
 )
 def test_a_module_with_c_and_a_library(backend, python, platform, level, suffix):
     with project(backend):
-        result = build_set(f"--python={python}", f"--platform={platform}")
+        result = build(python, platform)
     assert result["verified"] == level
     assert any(name.endswith(f"demo.{suffix}") for name in names_in(result))
     assert [remedy["kind"] for remedy in result["remedies"]] == ["library"]
@@ -82,7 +88,7 @@ def test_a_module_with_c_and_a_library(backend, python, platform, level, suffix)
 @pytest.mark.parametrize("platform", ["linux-x86_64", "linux-aarch64"])
 def test_an_old_pyo3_serves_a_newer_python_through_the_stable_abi(platform):
     with project("maturin", "0.22", '"extension-module", "abi3-py39"'):
-        result = build_set("--python=3.14", f"--platform={platform}")
+        result = build("3.14", platform)
     assert "-cp39-abi3-" in result["path"]
 
 

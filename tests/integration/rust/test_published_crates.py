@@ -59,7 +59,7 @@ def build(requirement, *words, python="3.13", **options):
 def test_it_builds_and_works(requirement, test_cache):
     artifact = build(requirement, "--wheelhouse")
     assert artifact["verified"] == "tested"
-    interpreter = next(test_cache.glob("felloe/store/python-*/files/bin/python3.13"))
+    interpreter = next(test_cache.glob(f"felloe/store/python-{'[0-9a-f]' * 20}/files/bin/python3.13"))
     for wheel in Path("dist").glob("*.whl"):
         with zipfile.ZipFile(wheel) as archive:
             archive.extractall("installed")
