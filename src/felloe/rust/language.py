@@ -12,6 +12,7 @@ from typing import Self
 
 from felloe.builders.language import Language
 from felloe.builders.workspace import Workspace
+from felloe.errors import UsageError
 from felloe.recipe.cell import BuildTarget
 from felloe.recipe.model import Recipe
 from felloe.rust import pyo3, settings
@@ -57,8 +58,8 @@ class Rust(Language):
 
     @classmethod
     def is_used(cls, spec: Recipe, tree: Path | None) -> bool:
-        if any(re.match(r"rust(?![\w-])", package) for package in spec.tools.conda):
-            return False  # The recipe brings its own, and sees to the crates.
+        if _has_own_rust(spec):
+            return False
         return requires_rust(spec.build.requires) or bool(tree and RustProject(tree).is_compiled())
 
     @classmethod
@@ -238,6 +239,21 @@ class Rust(Language):
         }
         for name, words in commands.items():
             write_script(root / "bin" / name, f'#!/bin/sh\nexec {shlex.join(map(str, words))} "$@"\n')
+
+
+def refuse_own_rust_across(spec: Recipe, target: BuildTarget) -> None:
+    """A recipe's own Rust would compile for this machine, which only the finished wheel would show."""
+    is_aimed = "CARGO_BUILD_TARGET" in spec.build.env or spec.compiler.languages is not None
+    if target.cross and _has_own_rust(spec) and requires_rust(spec.build.requires) and not is_aimed:
+        raise UsageError(
+            f"The recipe's own Rust cannot compile for {target.platform}.",
+            "Remove rust from tools.conda, and felloe supplies one that can.",
+        )
+
+
+def _has_own_rust(spec: Recipe) -> bool:
+    """Such a recipe also sees to its crates."""
+    return any(re.match(r"rust(?![\w-])", package) for package in spec.tools.conda)
 
 
 def _host_drivers(workspace: Workspace) -> Drivers:

@@ -43,6 +43,11 @@ def test_the_plan_of_a_cross_build_with_maturin_has_the_targets_rust(tmp_path):
     assert "rust-std-x86_64-apple-darwin" in felloe("plan", recipe, "--platform=macos-x86_64", "--json").out
 
 
+def test_a_cross_build_with_the_recipes_own_rust_is_refused_when_it_is_planned(tmp_path):
+    recipe = write_recipe(tmp_path, head=HEAD + "build.requires = ['Maturin>=1']\ntools.conda = ['rust']")
+    assert "own Rust cannot compile for" in felloe("plan", recipe, "--platform=macos-x86_64", code=2).err
+
+
 def test_the_recipe_has_the_last_word_on_what_it_lists():
     further = FurtherRequirements("plain", BuildTarget("3.14t", LINUX_X86_64, LINUX_X86_64), ("NumPy>=2",))
     lines = [
