@@ -63,7 +63,7 @@ def test_only_a_wheels_own_manifest_proves_it(dist, capsys):
         "3.13t linux-aarch64 glibc 2.17+ emulated",
         "3.13 linux-x86_64 glibc 2.17+ tested",
         "3.12+ macos-arm64 macOS 11.0+ macos-x86_64 macOS 10.9+ inspected",
-        "3.11 win_amd64 unproven",
+        "3.11 windows-x86_64 unproven",
         "3.10 linux-x86_64 unproven",
         "3.9 linux-x86_64 musl 1.2+ unproven",
         "3 any unproven",
