@@ -7,10 +7,21 @@ import os
 import sys
 import sysconfig
 import types
+from collections import namedtuple
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
+
+
+def _sys_on_windows(answers: dict[str, Any]) -> dict[str, object]:
+    """Return what else a setup.py reads of `sys` there. It learns the CPU from the compiler's name."""
+    release = namedtuple("release", "major minor build platform service_pack")
+    major, minor, build = map(int, answers["version"].split("."))
+    return {
+        "getwindowsversion": lambda: release(major, minor, build, 2, ""),
+        "version": f"{sys.version[:-1]} 64 bit ({answers['machine']})]",
+    }
 
 
 def _answer_as(
@@ -36,20 +47,31 @@ def _answer_as(
             module, name, lambda *words, **named: answer if is_asked_by_project() else truth(*words, **named)
         )
 
-    def disguise_value(module: types.ModuleType, name: str, answer: str) -> None:
+    def attribute(module: types.ModuleType, name: str, answer: object) -> property:
         # Python makes each new module of sys's class, so this also serves modules that it must leave alone.
         def read(self: types.ModuleType) -> Any:
+            if self is module and is_asked_by_project():
+                return answer
             if name not in vars(self):
                 raise AttributeError(name)
-            return answer if self is module and is_asked_by_project() else vars(self)[name]
+            return vars(self)[name]
 
-        def write(self: types.ModuleType, value: str) -> None:
+        def write(self: types.ModuleType, value: object) -> None:
             vars(self)[name] = value
 
-        module.__class__ = type("module", (types.ModuleType,), {name: property(read, write)})
+        def delete(self: types.ModuleType) -> None:
+            del vars(self)[name]
 
-    disguise_value(sys, "platform", sys_platform)
-    disguise_value(os, "name", os_name)
+        return property(read, write, delete)
+
+    def disguise_values(module: types.ModuleType, **values: object) -> None:
+        attributes = {name: attribute(module, name, answer) for name, answer in values.items()}
+        module.__class__ = type("module", (types.ModuleType,), attributes)
+
+    disguise_values(
+        sys, platform=sys_platform, **(_sys_on_windows(answers) if "win32_ver" in answers else {})
+    )
+    disguise_values(os, name=os_name)
     disguise(os, "uname", os.uname_result((answers["system"], *os.uname()[1:4], answers["machine"])))
     for name, answer in answers.items():
         disguise(platform, name, answer)
