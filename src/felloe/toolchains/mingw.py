@@ -8,7 +8,6 @@ from pathlib import Path
 from felloe.system.files import remove_matches, walk_files
 from felloe.toolchains import mingw_limits
 from felloe.toolchains.base import ROOT, Commands, Toolchain
-from felloe.toolchains.gcc import register_lto_plugin
 from felloe.tools.fetcher import Fetcher
 from felloe.tools.needs import CondaPackages, Need, PinnedNeeds, Role
 from felloe.tools.pythons import sysroot_in
@@ -146,4 +145,3 @@ class Mingw(Toolchain):
 
 def _finish(prefix: Path) -> None:
     remove_matches(prefix, _UNUSED)
-    register_lto_plugin(prefix)

@@ -19,6 +19,7 @@ from tests.support.plain import write_files
         ),
         ("/DA=1 /D B /UC /Iinclude /I other /FIfirst.h", "-DA=1 -DB -UC -Iinclude -Iother -includefirst.h"),
         ("/DEBUG /DEBUG=1 /DDEBUG /DLL /DLL_EXPORT", "-DEBUG=1 -DDEBUG -DLL_EXPORT"),
+        ("-O3 -flto -flto=auto -fno-fat-lto-objects -flto-partition=none", "-O3"),
         ("-c a.c /TP", "-x c++ -c a.c"),
         ("/arch:AVX /arch:SSE2", "-mavx"),
         ("/LIBPATH:a/b /libpath:c /DEF:m.def /MANIFEST:NO /LTCG /EXPORT:PyInit_m", "-La/b -Lc m.def"),

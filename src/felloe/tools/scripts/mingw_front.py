@@ -45,6 +45,8 @@ _LINKER_FLAGS = {
     r"LINK|NOLOGO|DLL|RELEASE|LARGEADDRESSAWARE|EXPORT:PyInit_\w+": "",
 }
 _FOR_ELF = re.compile(r"-rdynamic|-Wl,(--enable-new-dtags|-rpath[,=]|-R).*")
+# The linker's plugin cannot read the big object files that the toolchain writes, and would link nothing.
+_LINK_TIME_OPTIMIZATION = re.compile(r"-flto([=-].*)?|-f(no-)?fat-lto-objects|-fuse-linker-plugin")
 # The next word is theirs, whatever it looks like.
 _TAKE_A_WORD = ("-o", "-MF", "-MT", "-MQ", "-I", "-L", "-isystem", "-include", "-Xlinker")
 
@@ -62,7 +64,7 @@ def translate(words: list[str], system_libraries: str) -> list[str]:
             translated[:0] = ["-x", _LANGUAGES[word]]
         elif os.path.exists(word):
             translated.append(word)
-        elif not _FOR_ELF.fullmatch(word):
+        elif not (_FOR_ELF.fullmatch(word) or _LINK_TIME_OPTIMIZATION.fullmatch(word)):
             translated += _in_gccs_words(word)
     return [_in_case_of_file(word, system_libraries) for word in translated]
 
