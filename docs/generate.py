@@ -48,12 +48,9 @@ def _shared_flags(command: Command) -> list[Argument]:
 def _command(command: Command) -> str:
     shared = _shared_flags(command)
     own = [_row(it) for it in command.arguments if it not in shared and it.name != "json"]
-    examples = "\n".join(f"    felloe {line}" for line in command.examples)
-    parts = [f"### `{command.name}`", f"`felloe {usage_of(command)}`", command.description, examples]
+    parts = [f"### `{command.name}`", f"`felloe {usage_of(command)}`", command.description]
     if own:
         parts.append(_table(("Argument", "Meaning"), own))
-    if shared:
-        parts.append("It also takes [shared flags](#shared-flags).")
     return "\n\n".join(parts)
 
 
@@ -93,7 +90,8 @@ def _overview() -> str:
 def _type_of(field: dict[str, Any]) -> str:
     """A key's type, in TOML's words."""
     if "enum" in field:
-        return " or ".join(f"`{choice}`" for choice in field["enum"])
+        choices = [f"`{choice}`" for choice in field["enum"]]
+        return "platforms" if "linux-x86_64" in field["enum"] else ", ".join(choices)
     if "anyOf" in field and "value" in field["anyOf"][-1].get("properties", ()):
         return _type_of(field["anyOf"][0])  # That any list item may have a condition is said once.
     if "anyOf" in field:
@@ -115,6 +113,9 @@ def _required_keys() -> dict[str, list[str]]:
 def _keys(table: str) -> str:
     schema, required, rows = _schema(), _required_keys()[table], []
     for key, field in {"Recipe": schema, **schema["$defs"]}[table]["properties"].items():
+        is_table = _type_of(field) in ("table", "list of tables") and not key.endswith("vars")
+        if key == "when" or (table == "Recipe" and is_table):
+            continue  # It has a section of its own.
         meaning = field.get("description", "")
         if key in required:
             meaning += " Required."
