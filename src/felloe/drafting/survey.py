@@ -18,7 +18,7 @@ from felloe.rust.project import RustProject
 from felloe.system.files import walk_files
 from felloe.system.syntax import Call, Script, text_in
 
-_NATIVE_SUFFIXES = {".c", ".cc", ".cpp", ".cxx", ".pyx", ".rs", ".f", ".f90"}
+_NATIVE_SUFFIXES = {".c", ".cc", ".cpp", ".cxx", ".pyx", ".rs", ".f", ".for", ".f90", ".f95"}
 _NOT_PACKAGES = {"test", "tests", "testing", "docs", "examples", "benchmarks", "tools", "third_party"}
 _DEEPEST_PACKAGE = 4
 # What an old setup.py imports and takes to be installed, by module.
@@ -101,7 +101,7 @@ def _egg_info(tree: Path, name: str) -> str:
 
 def _is_native_source(name: str) -> bool:
     path = PurePosixPath(name)
-    return path.suffix in _NATIVE_SUFFIXES and not _NOT_PACKAGES & set(path.parts[:-1])
+    return path.suffix.lower() in _NATIVE_SUFFIXES and not _NOT_PACKAGES & set(path.parts[:-1])
 
 
 def _valid_requirements(lines: list[str]) -> list[str]:

@@ -3,11 +3,12 @@
 from pathlib import Path
 
 from felloe.builders.language import Language
+from felloe.python.fortran import Fortran
 from felloe.recipe.cell import BuildTarget
 from felloe.recipe.model import Recipe
 from felloe.rust.language import Rust, refuse_own_rust_across
 
-LANGUAGES: tuple[type[Language], ...] = (Rust,)
+LANGUAGES: tuple[type[Language], ...] = (Rust, Fortran)
 
 
 def languages_of(spec: Recipe, target: BuildTarget, tree: Path | None) -> tuple[Language, ...]:

@@ -33,6 +33,8 @@ def cmake_file(
         "CMAKE_BUILD_RPATH_USE_ORIGIN": "ON",
         "CMAKE_FIND_USE_PACKAGE_REGISTRY": "OFF",
     }
+    if drivers.fortran_compiler.exists():
+        settings["CMAKE_Fortran_COMPILER"] = drivers.folder / "gfortran"
     if sysroot or target.cross:
         settings["CMAKE_FIND_USE_CMAKE_SYSTEM_PATH"] = "OFF"
     else:  # On a Mac, the system's path holds the SDK too.
@@ -60,7 +62,7 @@ def meson_file(drivers: Drivers, target: BuildTarget, python: Path, emulator: Se
     """Return the text of a cross file."""
     platform, tools = target.platform, drivers.folder
     programs = {"c": "cc", "cpp": "c++", "ar": "ar", "strip": "strip", "pkg-config": "pkg-config"}
-    programs["windres"] = "windres"
+    programs |= {"fortran": "gfortran", "windres": "windres"}
     sections: dict[str, dict[str, object]] = {
         "binaries": {key: tools / name for key, name in programs.items() if (tools / name).exists()},
         "host_machine": {

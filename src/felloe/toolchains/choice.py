@@ -11,6 +11,7 @@ from felloe.targets import Target
 from felloe.toolchains.apple import AppleClang, versions_of
 from felloe.toolchains.base import Toolchain
 from felloe.toolchains.gcc import Gcc
+from felloe.toolchains.gfortran import Gfortran, MacGfortran
 from felloe.toolchains.mingw import Mingw
 from felloe.toolchains.rust import RustToolchain, why_no_rust
 from felloe.toolchains.zig import Zig
@@ -39,6 +40,21 @@ def rust_toolchain(target: BuildTarget, settings: Compiler, oldest: str) -> Rust
     if not target.platform.rust_triple:
         raise UsageError(*why_no_rust(target.platform))
     return RustToolchain(target.platform, target.host, settings.rust, oldest)
+
+
+def fortran_toolchain(target: BuildTarget, settings: Compiler) -> Gfortran:
+    """Return the Fortran compiler. Raises UsageError where this machine has none for the target."""
+    platform, host = target.platform, target.host
+    if platform.os == host.os == "linux":
+        return Gfortran(platform, host, settings.gcc)
+    if platform == host:
+        return MacGfortran(platform, host, settings.gcc)
+    elsewhere = {"macos": f"Build it on a {platform} Mac.\n", "linux": "Build it on Linux.\n"}
+    raise UsageError(
+        f"The source has Fortran, which felloe cannot compile for {platform} on {host}.",
+        f"{elsewhere.get(platform.os, '')}If the project can do without its Fortran, "
+        "say in a recipe, under [compiler]: languages = []",
+    )
 
 
 def describe_machine(host: Target) -> str:

@@ -24,6 +24,16 @@ class Drivers:
     def folder(self) -> Path:
         return self.root / "drivers"
 
+    @property
+    def fortran_compiler(self) -> Path:
+        """Where a build that has Fortran puts that compiler, before `write`."""
+        return self.root / "bin" / "gfortran"
+
+    @property
+    def fortran_runtime(self) -> Path:
+        """The folder of that compiler's shared libraries."""
+        return self.root / "fortran-runtime"
+
     def variables(self) -> dict[str, str]:
         cc, cxx = f"{self.folder}/cc", f"{self.folder}/c++"
         linkers = {"LDSHARED": f"{cc} -shared", "LDCXXSHARED": f"{cxx} -shared"}
@@ -62,26 +72,41 @@ class Drivers:
         links = {str(folder): f"{root}/{name}-files" for folder, name in linked_folders.items()}
         for folder, link in links.items():
             Path(link).symlink_to(folder)
+        if self.fortran_compiler.exists():
+            flags["link"].append(f"-L{self.fortran_runtime}")
+            flags["program"].append(f"-Wl,-rpath,{self.fortran_runtime}")
+            if toolchain.platform != toolchain.host:  # A cross linker looks for an -rpath in its sysroot.
+                flags["program"].append(f"-Wl,-rpath-link,{self.fortran_runtime}")
+        settings = {
+            "is_cxx": False,
+            "is_zig": commands.is_zig,
+            "compiler": f"{root}/bin/gcc",
+            "ccache": [*ccache],
+            "header_links": links,
+            "flags": flags,
+            "hidden_functions": toolchain.functions_to_hide(),
+            "libraries": str(libraries or ""),
+            "journal": str(self.journal),
+            "baseline_sources": [*map(str, baseline_sources)],
+        }
+        drivers: dict[tuple[str, ...], dict[str, object]] = {}
         for role, alias in _NAMES[commands.family].items():
-            text = script_text(
-                "driver",
-                is_cxx=role == "c++",
-                is_zig=commands.is_zig,
-                compiler=f"{root}/bin/gcc",
-                ccache=[*ccache],
-                header_links=links,
-                flags=flags,
-                hidden_functions=toolchain.functions_to_hide(),
-                libraries=str(libraries or ""),
-                journal=str(self.journal),
-                baseline_sources=[*map(str, baseline_sources)],
-            )
-            script = self.root / f"{role}.py"
-            write_script(script, text)
+            drivers[role, alias, _NAMES["gcc"][role]] = settings | {"is_cxx": role == "c++"}
+        if self.fortran_compiler.exists():
+            # It finds modules and INCLUDE files only by -I. ccache does not know the modules that it writes.
+            last = [*last_flags, *([f"-I{libraries}/include"] if libraries else [])]
+            drivers["gfortran", "f95"] = settings | {
+                "compiler": str(self.fortran_compiler),
+                "ccache": [],
+                "flags": flags | {"first": [], "last": last},
+            }
+        for names, arguments in drivers.items():
+            script = self.root / f"{names[0]}.py"
+            write_script(script, script_text("driver", **arguments))
             if front := toolchain.front_script(self.root, script, python_libraries):
-                script = self.root / f"{role}-front.py"
+                script = self.root / f"{names[0]}-front.py"
                 write_script(script, front)
-            for name in (role, alias, _NAMES["gcc"][role]):
+            for name in names:
                 self._forward(name, python, "-I", "-S", script)
         for name in commands.programs.keys() - {"gcc"}:
             self._forward(name, self.root / "bin" / name)

@@ -186,15 +186,20 @@ class Gcc(Toolchain):
 
 
 def _finish(prefix: Path) -> None:
+    fit_for_wheels(prefix)
+    make_archive(next(prefix.glob("bin/*-conda-linux-gnu-gcc")), prefix / "lib" / ARCHIVE)
+
+
+def fit_for_wheels(prefix: Path) -> None:
+    """Slim an installed GCC, and take out of its settings what ties its output to its folder."""
     remove_matches(prefix, _UNUSED)
     # conda's GCC would write its own folder into the RUNPATH of all that it links.
     for specs in prefix.glob("lib/gcc/*/*/specs"):
         specs.write_text(re.sub(r"%\{!static:-rpath [^}]*\}", "", specs.read_text()))
     # "=" is the sysroot. In a sandbox of symlinks, ld cannot tell by itself that these scripts lie in it.
     for script in (path for name in _LINKER_SCRIPTS for path in prefix.glob(f"*/{name}")):
-        script.write_text(re.sub(r" (/(usr/)?lib64/)", r" =\1", script.read_text()))
+        script.write_text(re.sub(r" (/(usr/)?lib(64)?/)", r" =\1", script.read_text()))
     register_lto_plugin(prefix)
-    make_archive(next(prefix.glob("bin/*-conda-linux-gnu-gcc")), prefix / "lib" / ARCHIVE)
 
 
 def register_lto_plugin(prefix: Path) -> None:

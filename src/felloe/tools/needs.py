@@ -43,6 +43,7 @@ class Role(StrEnum):
     BAZEL = "bazel"
     GCC = "gcc"
     CROSS_GCC = "cross-gcc"
+    FORTRAN = "fortran"
     RUST = "rust"
     CRATES = "crates"
     ZIG = "zig"

@@ -8,7 +8,21 @@ import shlex
 import sys
 
 _CXX_SUFFIXES = (".cc", ".cpp", ".cxx", ".c++", ".C", ".mm")
-_SOURCE_SUFFIXES = (*_CXX_SUFFIXES, ".c", ".m", ".S", ".s")
+_FORTRAN_SUFFIXES = (
+    ".f",
+    ".for",
+    ".f77",
+    ".f90",
+    ".f95",
+    ".f03",
+    ".f08",
+    ".F",
+    ".F90",
+    ".F95",
+    ".F03",
+    ".F08",
+)
+_SOURCE_SUFFIXES = (*_CXX_SUFFIXES, *_FORTRAN_SUFFIXES, ".c", ".m", ".S", ".s")
 _MAKES_LIBRARY = {"-shared", "-bundle", "-dynamiclib"}
 _FOR_THIS_CPU = ("-march=native", "-mcpu=native", "-mtune=native", "-xHost")
 # The toolchain has its own C++ library and its own oldest macOS.
@@ -164,6 +178,13 @@ def _zig_linker_words(options: list[str]) -> list[str]:
     ]
 
 
+def _relative_if_fortran(word: str) -> str:
+    """gfortran puts a source's path into its run-time messages as it is given, whatever the prefix map."""
+    if not (os.path.isabs(word) and word.endswith(_FORTRAN_SUFFIXES)):
+        return word
+    return os.path.relpath(os.path.join(os.path.realpath(os.path.dirname(word)), os.path.basename(word)))
+
+
 def _value_of(word: str, flags: tuple[str, ...]) -> str:
     return next((word[len(flag) :] for flag in flags if word.startswith(flag)), "")
 
@@ -267,6 +288,7 @@ def main(
     if words in ([], ["-v"]) or any(word in _QUERIES or word.startswith("-print-") for word in words):
         os.execv(compiler, [compiler, *words])
 
+    words = [*map(_relative_if_fortran, words)]
     sources = [word for word in words if word.endswith(_SOURCE_SUFFIXES) and not word.startswith("-")]
     if any(os.path.abspath(source) in baseline_sources for source in sources):
         words = [word for word in words if not _FOR_AVX.fullmatch(word)]
