@@ -32,6 +32,22 @@ def pyd(imports=None, python="python313.dll", module="_core", **options):
     return dll(f"{module}.pyd", [f"PyInit_{module}"], imports, **options)
 
 
+def with_dwarf(source_name, imports=None):
+    """Link a DLL as mingw does without -s: with DWARF sections, and then a table of symbols."""
+    folder, imports = Path("linking").absolute(), imports or {}
+    folder.mkdir(exist_ok=True)
+    called = [symbol for symbols in imports.values() for symbol in symbols]
+    source = [f"int {symbol}(void);" for symbol in called]
+    body = " + ".join([*(f"{symbol}()" for symbol in called), "42"])
+    source += [f"__declspec(dllexport) int helper(void) {{ return {body}; }}", _ENTRY_POINTS]
+    (folder / source_name).write_text("\n".join(source))
+    _zig("clang", "--target=x86_64-w64-mingw32", "-gdwarf", "-c", folder / source_name, "-o", folder / "a.o")
+    flags = ["-lldmingw", "-dll", "-debug:dwarf", "-build-id:no", "-timestamp:0", "-entry:DllMainCRTStartup"]
+    libraries = [import_library(*entry) for entry in imports.items()]
+    _zig("lld-link", *flags, f"-out:{folder}/helper.dll", folder / "a.o", *libraries)
+    return (folder / "helper.dll").read_bytes()
+
+
 def windows_wheel(files, tag="cp313-cp313-win_amd64", folder="in", **options):
     return pack_wheel(folder, {"demo/__init__.py": "", **files}, tag, **options)
 

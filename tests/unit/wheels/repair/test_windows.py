@@ -3,14 +3,15 @@
 import re
 from pathlib import Path
 
+import pefile
 import pytest
 
 from felloe.errors import FelloeError
 from felloe.wheels.formats.registry import read_binary
 from felloe.wheels.repair.retag import retag_wheel
-from tests.support.dlls import PYD, dll, pyd, windows_wheel
+from tests.support.dlls import PYD, dll, pyd, windows_wheel, with_dwarf
 from tests.support.packed import members_of
-from tests.support.repairing import OUT, repair
+from tests.support.repairing import OUT, repair, warnings_of
 from tests.support.wheel_samples import faults
 
 CALLS_HELPER = {"HELPER.dll": ["helper"]}
@@ -85,11 +86,26 @@ def test_a_dll_that_is_absent_or_for_another_cpu_is_named_unless_excluded():
     assert repair(wheel, exclude=["Helper.*"]).bundled == ()
 
 
-def test_appended_data_is_never_lost():
+def test_a_build_strips_debug_information_and_with_it_the_sources_path():
+    def stripped(content):
+        wheel = repair(windows_wheel({"demo/helper.dll": content}), strip_debug=True).path
+        return members_of(wheel)["demo/helper.dll"]
+
+    content = with_dwarf("one.c")
+    lean = stripped(content)
+    assert (b"one.c" in content, b"one.c" in lean) == (True, False)
+    assert (read_binary(lean), pefile.PE(data=lean).get_overlay()) == (read_binary(content), None)
+    assert stripped(with_dwarf(f"{'long' * 50}.c")) == lean
+    assert stripped(content + b"payload") == content + b"payload"
+
+
+def test_symbols_give_way_to_long_names_but_appended_data_is_never_lost():
     name = "a" * 220  # With the others' names, more than the padding of any section holds.
     imports = {f"{name}{number}.dll": [f"work{number}"] for number in range(6)}
     paths = folder_of({file: dll("a.dll", symbols) for file, symbols in imports.items()})
-    assert faults(repair(windows_wheel({PYD: pyd(imports)}), library_paths=paths).path) == set()
+    wheel = windows_wheel({"demo/helper.dll": with_dwarf("one.c", imports)})
+    repaired, said = warnings_of(repair, wheel, library_paths=paths)
+    assert (faults(repaired.path), "has lost its debug information" in said) == (set(), True)
     with pytest.raises(FelloeError, match="data is appended to it"):
         repair(windows_wheel({PYD: pyd(imports) + b"payload"}), "other", library_paths=paths)
 
