@@ -10,16 +10,15 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 
 from felloe.findings import Finding
-from felloe.targets import PLATFORMS
+from felloe.targets import COMPILED
 from felloe.wheels.faults import fault, some_of
-from felloe.wheels.formats.registry import OTHER_MARKERS
 from felloe.wheels.metadata import DistInfo
 from felloe.wheels.names import WheelName, canonical, parse_version
 from felloe.wheels.requirements import extras_of
 
 # Twins are builds of one project under several names, as psycopg2-binary and faiss-cpu are.
 _TWIN_SUFFIX = re.compile(r"-(binary|headless|cpu|gpu)$")
-_TARGETS = {str(target): target for target in PLATFORMS}
+_TARGETS = {str(target): target for target in COMPILED}
 _PYTHONS = [f"3.{minor}" for minor in range(6, 17)]
 _MAX_LINES_OF_A_NAME = 64
 
@@ -56,7 +55,7 @@ def _conflict(
     extras = ["", *dict.fromkeys(extras_of(f"{first} {second}"))]
     clashes = [
         place
-        for place in product(extras, _TARGETS | OTHER_MARKERS, pythons)
+        for place in product(extras, _TARGETS, pythons)
         if _applies(first, *place) and _applies(second, *place)
     ]
     if not clashes:
@@ -87,7 +86,7 @@ def _tagged_pythons(name: WheelName) -> set[str]:
 
 def _applies(requirement: Requirement, extra: str, platform: str, python: str) -> bool:
     environment = {
-        **(_TARGETS[platform].markers(python) if platform in _TARGETS else OTHER_MARKERS[platform]),
+        **_TARGETS[platform].markers(python),
         **dict.fromkeys(("python_full_version", "implementation_version"), f"{python}.0"),
         **dict.fromkeys(("platform_release", "platform_version"), "99"),
         "python_version": python,

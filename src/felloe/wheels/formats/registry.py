@@ -18,20 +18,11 @@ FORMATS = tuple(system.format for system in SYSTEMS)
 MAGIC_SIZE = 8
 OUTLINE_SIZE = 1 << 16
 
-# The rest of this table is about the systems that felloe does not check.
+# The tags of the systems that felloe does not check.
 _UNCHECKED_TAG = re.compile(
     r"(android|ios|tvos|watchos|visionos|pyodide|pyemscripten|emscripten|wasi|\w+bsd|dragonfly|aix|os390|os400"
     r"|solaris|sunos|illumos|haiku|cygwin|mingw|msys|gnu|ohos)\w*"
 )
-# The markers of common platforms that felloe has no `Target` for.
-OTHER_MARKERS = {
-    "windows-x86_64": {
-        "os_name": "nt",
-        "sys_platform": "win32",
-        "platform_system": "Windows",
-        "platform_machine": "AMD64",
-    }
-}
 
 
 def format_of(head: Data) -> BinaryFormat | None:
