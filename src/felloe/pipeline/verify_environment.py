@@ -31,14 +31,18 @@ _MODULE = re.compile(
 )
 # Many wheels ship these by mistake, and no proof rests on them.
 _STRAY = re.compile(r"(tests?|conftest|docs?|examples?|benchmarks?|scripts)(/|$)")
+_OF_TESTS = re.compile(r"(?i)^tests?_|tests?$")
 _NAMESPACE = re.compile(rb"\A\s*\Z|extend_path|declare_namespace")
 # A submodule that loads, and then asks for a package of one of the wheel's extras, is an optional one.
+# A module of tests may ask for what runs it.
 _IMPORT_WITH_EXTRAS = """\
 for name in {names!a}:
     try:
         __import__(name)
     except ModuleNotFoundError as error:
-        if "." not in name or (error.name or "").lower() not in {optional!a}:
+        absent = (error.name or "").lower()
+        is_optional = "." in name and absent in {optional!a}
+        if not (is_optional or name in {tests!a} and absent in ("pytest", "nose", "mock", "hypothesis")):
             raise
 """
 
@@ -131,9 +135,10 @@ class InstalledWheel:
         }
         names = sorted(name for name in modules if all(map(str.isidentifier, name.split("."))))
         optional += ["_cffi_backend"] if "cffi" in optional else []
-        if not optional:
+        tests = [name for name in names if _OF_TESTS.search(name)]
+        if not (optional or tests):
             return "python", "-c", f"for name in {names!a}: __import__(name)"
-        return "python", "-c", _IMPORT_WITH_EXTRAS.format(names=names, optional=optional)
+        return "python", "-c", _IMPORT_WITH_EXTRAS.format(names=names, optional=optional, tests=tests)
 
     def _is_outermost(self, name: str, module: str) -> bool:
         """Whether it is a top-level module, or a package that only a namespace holds."""

@@ -173,3 +173,10 @@ def test_a_setup_py_may_read_its_version_with_imp():
     files = {**setup_py(before=before), "demo.c": extension(), "version.py": "VERSION = '1.0'"}
     with published(sdist(files)):
         assert [remedy["requirement"] for remedy in build_set()["remedies"]] == ["zombie-imp"]
+
+
+@pytest.mark.parametrize(("module", "expected"), [("demotests", 0), ("demotools", 1)])
+def test_only_a_module_of_tests_may_lack_pytest(module, expected):
+    setup = setup_py()["setup.py"].replace("py_modules=[]", f"py_modules=['{module}']")
+    with published(sdist({"setup.py": setup, "demo.c": extension(), f"{module}.py": "import pytest"})):
+        assert ("does not find pytest" in build_set(code=expected)["err"]) == bool(expected)
