@@ -31,6 +31,8 @@ from felloe.wheels.repair.origins import licence_files
 # no public way to stop, and the user's home is usually above the cache.
 SEARCH_LIMIT = "__CARGO_TEST_ROOT"
 _OF_NETWORK = re.compile(r"failed to (download|update|fetch|clone|get|query|load source)|network|spurious")
+_ON_A_SERVER = re.compile(r"(sparse\+)?(https?|ssh|git)://|[\w.-]+@[\w.-]+:")
+_SUBMODULE = re.compile(r'\burl\s*=\s*"?([^\s"]*)', re.IGNORECASE)
 
 
 def git_request(crate: Crate) -> GitCrateRequest:
@@ -58,6 +60,7 @@ class CargoDownload:
         used = CargoLock.parse(lock_path.read_text())
         if not used:
             raise FelloeError("Cargo gives no checksum for some crates.", "Use a registry that lists them.")
+        self._refuse_what_is_local(used)
         if any(crate.commit for crate in used.crates):
             self._drop_escaping_links()
             # It fills in what a crate inherits from the rest of its repository.
@@ -112,6 +115,30 @@ class CargoDownload:
             said = "\n".join(lines).replace(f"{self.scratch}/tree", ".")
             raise _failure(redact(said[max(said.find("error:"), 0) :][:2000])) from None
 
+    def _refuse_what_is_local(self, lock: CargoLock) -> None:
+        """Keep the user's own repositories and folders from the build, however deep a manifest names them."""
+        project = self.project
+        manifests = (project.toml(path) for path in project.files if path.name == MANIFEST)
+        own = [table_in(manifest, "package").get("name") for manifest in manifests]
+        for crate in lock.packages:
+            if not crate.source and crate.name not in own:
+                raise FelloeError(
+                    f"The crate {crate.name} is taken from a folder outside the source.",
+                    "Put it in the tree with an overlay, and correct its path with a patch.",
+                )
+        addresses = [crate.address for crate in lock.crates]
+        for file in self.scratch.glob("home/git/checkouts/**/.gitmodules"):
+            named = _SUBMODULE.findall(file.read_text(errors="replace"))
+            # A relative one is on its parent's server.
+            addresses += (address for address in named if not address.startswith(("./", "../")))
+        for address in addresses:
+            if not _ON_A_SERVER.match(address) and address not in _users_addresses():
+                raise FelloeError(
+                    f"The package's crates include {redact(address)}, which is on this machine.",
+                    f"If it may read that, name it in {_users_home() / 'config.toml'}, as a registry's index "
+                    'or as: source.NAME.git = "ADDRESS"',
+                )
+
     def _drop_escaping_links(self) -> None:
         """`cargo vendor` copies what a link leads to, which could be any file of the user's."""
         for checkout in self.scratch.glob("home/git/checkouts/*/*"):
@@ -160,6 +187,19 @@ def _users_home() -> Path:
 def _users_settings() -> list[Path]:
     """Of the two names, Cargo reads only the first that it finds."""
     return [path for path in (_users_home() / "config", _users_home() / "config.toml") if path.is_file()][:1]
+
+
+def _users_addresses() -> list[object]:
+    """The repositories and indexes that the user's own settings name."""
+    found: list[object] = [
+        value for name, value in os.environ.items() if re.fullmatch(r"CARGO_REGISTRIES_\w+_INDEX", name)
+    ]
+    for file in _users_settings():
+        with suppress(ValueError):
+            settings = tomllib.loads(file.read_text())
+            for kind, key in (("source", "git"), ("registries", "index")):
+                found += (table_in(settings, kind, name).get(key) for name in table_in(settings, kind))
+    return found
 
 
 def _local_registries() -> list[Path]:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from felloe.errors import FelloeError
 from felloe.recipe.model import Compiler
 from felloe.rust.crates import Crates
 from felloe.rust.project import RustProject
@@ -61,6 +62,38 @@ def committed(folder, files):
     return subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=folder, text=True).strip()
 
 
+def pin_crates(tree, host):
+    cache, reporter, platform = Cache(), Reporter(), parse_platform(host)
+    toolchain = RustToolchain(platform, platform, Compiler().rust)
+    crates = Crates(name=Role.CRATES, recipe="demo", project=RustProject(tree), toolchain=toolchain)
+    return crates.pin(Fetcher(cache, reporter, Pins(cache, reporter, Path("felloe.lock"))), {})
+
+
+def allow(address):
+    with Path("cargo-home/config.toml").open("a") as settings:
+        settings.write(f'source.own.git = "{address}"\n')
+
+
+@pytest.mark.parametrize("way", ["git", "path", "dependency", "submodule"])
+def test_a_repository_or_folder_of_the_users_is_not_fetched(registry, way):
+    private, public = Path("private").absolute(), Path("public").absolute()
+    commit = committed(private, {"Cargo.toml": manifest("private"), "src/lib.rs": ""})
+    line = f'private.path = "{private}"' if way == "path" else f'private.git = "{private.as_uri()}"'
+    if way in ("dependency", "submodule"):  # A repository that is allowed stands for one on a server.
+        rest = f"[dependencies]\n{line}" if way == "dependency" else ""
+        files = {"Cargo.toml": manifest("public", rest=rest), "src/lib.rs": ""}
+        if way == "submodule":
+            subprocess.run(["git", "clone", "-q", private, public / "inner"], check=True)
+            files[".gitmodules"] = f'[submodule "inner"]\npath = inner\nurl = {private.as_uri()}\n'
+        committed(public, files)
+        allow(public.as_uri())
+        line = f'public.git = "{public.as_uri()}"'
+    tree = write_files(Path("tree").absolute(), maturin_project(line, ""))
+    with pytest.raises(FelloeError, match="outside the source" if way == "path" else "private, which is on"):
+        pin_crates(tree, "linux-x86_64")
+    assert not Path("felloe.lock").exists() or commit not in Path("felloe.lock").read_text()
+
+
 def test_a_crate_without_a_lock_is_pinned_built_and_accounted_for(registry, test_cache):
     checksum = registry.publish("seven", "1.0.0", SEVEN)
     registry.publish("seven", "2.0.0", SEVEN.replace("7", "70"))
@@ -102,6 +135,7 @@ def test_a_bundle_gives_the_same_bytes_in_an_empty_cache_below_the_users_setting
         },
     )
     address = Path("repository").absolute().as_uri()
+    allow(address)
     dependencies = f'seven = "1"\nhundred = {{ git = "{address}", branch = "main" }}\n'
     dependencies += 'guarded = { version = "1", registry = "private" }\noutside = { path = "../outside" }'
     code = " + ".join(f"{name}::number(place)" for name in ("seven", "hundred", "guarded", "outside"))
@@ -196,11 +230,7 @@ def test_a_sources_own_lock_is_followed_and_checked(registry):
 def test_the_crates_of_another_machines_cell_are_chosen_with_a_rust_that_stays_out_of_its_lock(registry):
     checksum = registry.publish("seven", "1.0.0", SEVEN)
     tree = write_files(Path("tree").absolute(), maturin_project('seven = "1"', ""))
-    cache, reporter, mac = Cache(), Reporter(), parse_platform("macos-arm64")
-    toolchain = RustToolchain(mac, mac, Compiler().rust)
-    crates = Crates(name=Role.CRATES, recipe="demo", project=RustProject(tree), toolchain=toolchain)
-    pins = crates.pin(Fetcher(cache, reporter, Pins(cache, reporter, Path("felloe.lock"))), {})
-    assert [pin.sha256 for pin in pins] == [checksum]
+    assert [pin.sha256 for pin in pin_crates(tree, "macos-arm64")] == [checksum]
     assert [kind for kind, _ in read_lock(Path("felloe.lock"))] == ["cargo-lock"]
 
 
