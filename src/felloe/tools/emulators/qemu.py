@@ -10,9 +10,27 @@ from felloe.system.files import remove_matches
 from felloe.tools import pythons
 from felloe.tools.emulators.base import Emulator, replace_interpreter
 from felloe.tools.fetcher import Fetcher
-from felloe.tools.needs import CondaPackages, Need, PinnedNeeds, Role, Use
+from felloe.tools.needs import CondaPackages, Need, Pinned, PinnedNeeds, Role, Use
 
 _GLIBC_OF_CONDAS = (2, 28)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _EmulatedPython(CondaPackages):
+    """The target's Python on the oldest glibc, unless a set has chosen test packages for a newer one."""
+
+    python: str
+
+    def pin(self, fetcher: Fetcher, earlier: Mapping[Role, Pinned]) -> Pinned:
+        oldest = pythons.foreign_target(self.python, self.platform)
+        taken = {"any", *self.platform.wheel_platforms(oldest.oldest)}
+        wheels = (pin.file for pin in earlier.get(Role.TEST_PACKAGES, ()) if pin.file.endswith(".whl"))
+        tags = (name.removesuffix(".whl").rpartition("-")[2].split(".") for name in wheels)
+        if not any(map(taken.isdisjoint, tags)):
+            return super().pin(fetcher, earlier)
+        old = pythons.sysroot_spec(self.platform, oldest.oldest[1])
+        new = pythons.sysroot_spec(self.platform, self.platform.current_version[1])
+        return fetcher.conda_pins([new if spec == old else spec for spec in self.specs], self.platform)
 
 
 @dataclass(frozen=True)
@@ -35,7 +53,9 @@ class Qemu(Emulator):
         # manylinux wheels count on the system's libstdc++, and the sysroot has none.
         specs = (pythons.python_spec(python), sysroot, "libstdcxx")
         needs: list[Need] = [
-            CondaPackages(name=Role.EMULATED_PYTHON, uses=testing, specs=specs, platform=platform)
+            _EmulatedPython(
+                name=Role.EMULATED_PYTHON, uses=testing, specs=specs, platform=platform, python=python
+            )
         ]
         if self._can_be_supplied():
             uses: tuple[Use, ...] = ("build", "test") if for_build else ("test",)
