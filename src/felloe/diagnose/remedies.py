@@ -203,6 +203,8 @@ def is_safe(remedy: Remedy) -> bool:
     """Return whether felloe may apply it unasked. A log or a lock file may be a stranger's."""
     if "{" in "".join(map(str, asdict(remedy).values())):  # A recipe's texts are templates.
         return False
+    if remedy == SetRecipeKey("compiler", "languages", ("fortran",)):
+        return True
     if isinstance(remedy, SetRecipeKey):
         return type(remedy.value) is _SAFE_KEYS.get((remedy.table, remedy.key))
     if isinstance(remedy, AddBuildRequirement | RegenerateCython):

@@ -29,6 +29,7 @@ _ASKS_FOR_FORTRAN = {
     "hatch_build.py": _CALLS_COMPILER,
     "pdm_build.py": _CALLS_COMPILER,
 }
+_EMPTY_ARCHIVE = b"!<arch>\n"
 # `f2py -c` runs Meson by itself, and has no option for a cross file.
 _MESON = """\
 #!/bin/sh
@@ -75,6 +76,10 @@ class Fortran(Language):
 
     def prepare(self, workspace: Workspace) -> None:
         self.toolchain.write(workspace.drivers, workspace.needs, workspace.fetcher)
+        runtime = workspace.drivers.fortran_runtime
+        # Many a project links -lquadmath on every CPU. Linux on Arm has none: its long double is that wide.
+        if not any(runtime.glob("libquadmath.*")):
+            (runtime / "libquadmath.a").write_bytes(_EMPTY_ARCHIVE)
         if self._is_cross:
             cross_file = shlex.quote(f"--cross-file={workspace.drivers.root}/meson.ini")
             write_script(_meson_folder(workspace) / "meson", _MESON.format(cross_file=cross_file))

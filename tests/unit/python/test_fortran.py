@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from felloe.diagnose.remedies import SetRecipeKey, is_safe
 from felloe.errors import UsageError
 from felloe.python.fortran import Fortran
 from felloe.python.languages import languages_of
@@ -95,3 +96,8 @@ def test_a_cross_build_for_a_mac_is_refused_unless_the_recipe_does_without(host)
         toolchain(MACOS_ARM64, host)
     assert "Build it on a macos-arm64 Mac" in refusal.value.fix
     assert toolchain(MACOS_ARM64, host, "compiler.languages = []") == []
+
+
+@pytest.mark.parametrize(("languages", "safe"), [(("fortran",), True), ((), False), (("cobol",), False)])
+def test_a_retry_may_ask_for_fortran_and_change_the_languages_in_no_other_way(languages, safe):
+    assert is_safe(SetRecipeKey("compiler", "languages", languages)) is safe
