@@ -88,7 +88,9 @@ def test_a_download_is_refused_and_named():
 def test_each_backend_links_and_bundles_the_targets_library(backend, platform):
     project(backend)
     record = build("digest", platform)["record"]
-    assert [it["name"] for it in record["third_party"] if "member" in it] == ["openssl"]
+    # On Linux, a small library of felloe's has OpenSSL find the system's certificates.
+    bundled = ["felloe", "openssl"] if platform.startswith("linux") else ["openssl"]
+    assert sorted(entry["name"] for entry in record["third_party"] if "member" in entry) == bundled
     asked = {it["name"] for it in record["tools"]["backend-packages"]}
     assert {"cmake": {"cmake"}, "meson": {"ninja"}}.get(backend, {"setuptools"}) <= asked
 
