@@ -109,10 +109,18 @@ class Rust(Language):
             env |= {_for_triple(name, host.rust_triple): f"{folder}/{it}" for name, it in _C_PROGRAMS.items()}
             env |= {
                 "CARGO_BUILD_TARGET": platform.rust_triple,
-                "PYO3_CONFIG_FILE": str(workspace.folder / _PYO3_CONFIG),
+                **self._python_variables(workspace),
                 "PKG_CONFIG_ALLOW_CROSS": "1",
             }
         return env
+
+    def _python_variables(self, workspace: Workspace) -> dict[str, str]:
+        """Return what tells PyO3 and maturin of a Python that cannot be run."""
+        binding, python = pyo3.pyo3_among(self._crates(workspace)), self.target.python
+        may_use_abi3 = self.project and self.project.may_use_abi3() and not is_free_threaded(python)
+        if may_use_abi3 and binding and not pyo3.applies_features_to_config(binding):
+            return {"PYO3_CROSS_PYTHON_VERSION": python, "MATURIN_PEP517_ARGS": f"-i python{python}"}
+        return {"PYO3_CONFIG_FILE": str(workspace.folder / _PYO3_CONFIG)}
 
     def prepare(self, workspace: Workspace) -> None:
         binding = pyo3.pyo3_among(self._crates(workspace))

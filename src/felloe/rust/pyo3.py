@@ -58,11 +58,13 @@ def refusal(reason: str, python: str) -> FelloeError:
     return FelloeError(reason, fix)
 
 
-def config_for(target: BuildTarget) -> str:
-    """Return the file that describes a Python that cannot be run, to PyO3 and to maturin.
+def applies_features_to_config(pyo3: Crate) -> bool:
+    """Return whether it is known to. 0.22 ignores abi3 there, and would give such a wheel the whole ABI."""
+    return _order(pyo3.version) >= (0, 27, 2)
 
-    A crate's own features then choose the stable ABI.
-    """
+
+def config_for(target: BuildTarget) -> str:
+    """Return the file that describes a Python that cannot be run, to PyO3 and to maturin."""
     settings = {
         "implementation": "CPython",
         "version": python_number(target.python),
