@@ -88,7 +88,8 @@ def _source_seconds(plan: Plan, fetcher: Fetcher) -> float:
 
 
 def _record_of(plan: Plan, fetcher: Fetcher) -> Path:
-    release = digest([plan.cell.release.version, plan.cell.parameters])[:10]
+    # One for all parameters, so that cells which may give a file of one name keep their order.
+    release = digest(plan.cell.release.version)[:10]
     return fetcher.cache.area("history") / f"{plan.spec.name}-{release}.seconds"
 
 
