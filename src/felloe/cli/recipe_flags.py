@@ -157,7 +157,7 @@ class RecipeCommand(Command):
     def call(self, values: Mapping[str, Any]) -> int:
         rest = dict(values)
         shared, own = (
-            {it.name: rest.pop(it.name) for it in group if it.name in rest}
+            {flag.name: rest.pop(flag.name) for flag in group if flag.name in rest}
             for group in (self.shared, self.own)
         )
         if isinstance(recipes := shared.get("recipe", ""), list):

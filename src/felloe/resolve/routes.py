@@ -66,10 +66,10 @@ class Routes:
         loaded, platform = self.recipe_of(project), str(target.platform)
         return [
             str(version)
-            for it in (loaded.recipe.releases if loaded else ())
-            if loaded and (version := parse_version(it.version))
-            if target.python in (it.python or loaded.recipe.python)
-            if platform in (it.platforms or loaded.recipe.platforms or [platform])
+            for release in (loaded.recipe.releases if loaded else ())
+            if loaded and (version := parse_version(release.version))
+            if target.python in (release.python or loaded.recipe.python)
+            if platform in (release.platforms or loaded.recipe.platforms or [platform])
         ]
 
     def route(self, package: Package, target: PythonTarget, versions: Mapping[str, str]) -> Route:
@@ -79,7 +79,12 @@ class Routes:
             return Route(otherwise)
         remark, wanted = "", parse_version(package.version)
         version = next(
-            (it.version for it in loaded.recipe.releases if parse_version(it.version) == wanted), ""
+            (
+                release.version
+                for release in loaded.recipe.releases
+                if parse_version(release.version) == wanted
+            ),
+            "",
         )
         if not version and package.source and not package.direct and _builds_any_sdist(loaded):
             newest = loaded.recipe.releases[-1]
@@ -93,7 +98,7 @@ class Routes:
             name: value
             for name, parameter in loaded.recipe.parameters.items()
             for value in [
-                *(versions.get(it, "").partition("+")[0] for it in parameter.installed[::-1]),
+                *(versions.get(project, "").partition("+")[0] for project in parameter.installed[::-1]),
                 self._parameters.get(name),
             ]
             if value
@@ -138,7 +143,11 @@ def built_requirements(route: Route, upstreams: Callable[[], list[str]], asked: 
     lines = upstreams() if spec.wheel.requires is None else spec.wheel.requires
     replaced = {canonicalize_name(name): new for name, new in spec.repair.requires.items()}
     try:
-        kept = [it for it in map(Requirement, lines) if canonicalize_name(it.name) not in replaced]
+        kept = [
+            requirement
+            for requirement in map(Requirement, lines)
+            if canonicalize_name(requirement.name) not in replaced
+        ]
         found = [*kept, *(Requirement(line) for new in replaced.values() for line in new)]
     except InvalidRequirement as error:
         raise UsageError(
@@ -151,7 +160,7 @@ def built_requirements(route: Route, upstreams: Callable[[], list[str]], asked: 
 
 def twin_among(projects: Collection[str], name: str, loaded: LoadedRecipe) -> str:
     """Builds such as tensorflow-cpu install the files of another, so a set must hold only one of them."""
-    twins = (it for p in loaded.recipe.parameters.values() if name in p.installed for it in p.installed)
+    twins = (twin for p in loaded.recipe.parameters.values() if name in p.installed for twin in p.installed)
     return name if name in projects else next((twin for twin in twins if twin in projects), name)
 
 
@@ -159,4 +168,6 @@ def _builds_any_sdist(loaded: LoadedRecipe) -> bool:
     """Whether all that tells one of its releases from another is the sdist."""
     recipe = loaded.recipe
     is_plain = not any(release.selected_by or release.vars for release in recipe.releases)
-    return is_plain and all("release" in it.pypi and "release.sha256" in it.sha256 for it in recipe.source)
+    return is_plain and all(
+        "release" in location.pypi and "release.sha256" in location.sha256 for location in recipe.source
+    )

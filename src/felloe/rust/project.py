@@ -106,7 +106,9 @@ class RustProject:
         for folder in manifest.parents:
             document = self.toml(folder / MANIFEST)
             excluded = _texts(table_in(document, "workspace").get("exclude"))
-            if "workspace" in document and not any(manifest.is_relative_to(folder / it) for it in excluded):
+            if "workspace" in document and not any(
+                manifest.is_relative_to(folder / path) for path in excluded
+            ):
                 return folder
         return manifest.parent
 

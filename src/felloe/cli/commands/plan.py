@@ -101,7 +101,7 @@ def _print_plan(title: str, cell: dict[str, Any]) -> None:
         "targets": cell["targets"],
         "needs": [f"{name}: {what}" for name, what in cell["needs"].items()],
         "depends": [
-            f"{it['recipe']} {it['release']}, for {' and '.join(it['for'])}" for it in cell["depends"]
+            f"{need['recipe']} {need['release']}, for {' and '.join(need['for'])}" for need in cell["depends"]
         ],
         "tests": [shlex.join(words) for words in cell["tests"]],
         "bazelrc": cell["bazelrc"].splitlines(),
