@@ -34,6 +34,8 @@ def without_passengers(systems: Collection[System], binaries: Sequence[Binary]) 
     platforms = {binary.member: binary.slice.platform for binary in others}  # A fat file counts once.
     if systems and not own and len(set(platforms.values())) == 1:
         return others  # They are the wheel's content, and the tag is wrong.
+    if own and not systems:
+        return own  # It is meant for other systems too, so a module for Windows is an optional one.
     modules = {(binary.folder, binary.module_name) for binary in own}
     return [
         binary
