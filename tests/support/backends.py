@@ -34,12 +34,12 @@ def build(recipe, platform="linux-x86_64", *words, python="3.14", **options):
     return {**artifact, "err": result.err, "wheel": Path(artifact["path"]), "record": record}
 
 
-def run_with(artifact, code, requires=(), flags=()):
+def run_with(artifact, code, requires=(), flags=(), settings=""):
     """Run Python code in a new environment that has the wheel. Its own manifest stays as it is."""
     command = toml_value([["python", "-c", verbatim(code)]])
     recipe = f'schema = 3\nextends = "{artifact["recipe"]}"\ntest.commands = {command}'
     recipe += f"\ntest.requires = {toml_value(list(requires))}" if requires else ""
-    folder = write_files(Path("further"), {"recipe.toml": recipe})
+    folder = write_files(Path("further"), {"recipe.toml": f"{recipe}\n{settings}"})
     wheel = shutil.copy(artifact["wheel"], folder)
     result = felloe(
         "verify", "./further", "--wheel", wheel, *flags, "--json", env=_path_for(artifact["platform"])

@@ -34,6 +34,7 @@ for folder in /usr/include /usr/lib/*/pkgconfig; do mount -t tmpfs none "$folder
 for program in /usr/bin/*[-_]config; do mount --bind /dev/null "$program"; done
 exec "$@"
 """
+REACHES_SERVERS = "test.network = true"
 NO_DEV_PACKAGES = [*UNSHARE, "--mount", "sh", "-ec", HIDE, "-"]
 
 
@@ -62,14 +63,14 @@ def test_it_builds_and_each_bundled_library_has_its_licence_and_purl(name, platf
 def test_psycopg2_runs_a_query(tmp_path):
     artifact = build("psycopg2")
     with postgresql(tmp_path / "server") as port:
-        run_with(artifact, query("psycopg2", port))
+        run_with(artifact, query("psycopg2", port), settings=REACHES_SERVERS)
 
 
 @pytest.mark.parametrize("server", [mariadb, mysql])
 def test_mysqlclient_runs_a_query(tmp_path, server):
     artifact = build("mysqlclient")
     with server(tmp_path / "server") as port:
-        run_with(artifact, query("MySQLdb", port))
+        run_with(artifact, query("MySQLdb", port), settings=REACHES_SERVERS)
 
 
 def query(module, port):
@@ -88,7 +89,8 @@ def test_a_bundled_libstdcxx_and_the_systems_work_side_by_side():
     assert any("libstdc++" in member for member in artifact["record"]["bundled"])
     library = compile_streams(Path("streams.so").absolute())
     for first, second in (("import icu", "load()"), ("load()", "import icu")):
-        run_with(artifact, SIDE_BY_SIDE.format(library=library, first=first, second=second))
+        code = SIDE_BY_SIDE.format(library=library, first=first, second=second)
+        run_with(artifact, code, settings=f'sandbox.read = ["{library}"]')
 
 
 SIDE_BY_SIDE = """
