@@ -23,7 +23,8 @@ assert crcmod.predefined.mkCrcFun("crc-32")(b"123456789") == 0xCBF43926
     ("fasttext", "0.9.3"): """
 import fasttext
 open("lines", "w").write("__label__pet cat dog\\n__label__car bus van\\n" * 50)
-model = fasttext.train_supervised("lines", epoch=20, lr=1.0, thread=1, dim=8)
+# Each thread fills a tenth of the first weights, and fasttext leaves the rest uninitialised.
+model = fasttext.train_supervised("lines", epoch=20, lr=1.0, thread=11, dim=8)
 assert model.predict(["dog", "van"])[0] == [["__label__pet"], ["__label__car"]]
 """,
     ("chroma-hnswlib", "0.7.6"): """
