@@ -46,12 +46,15 @@ on:
         type: boolean
         default: false
       remote-cache:
-        description: An http(s) or grpc(s) cache for Bazel.
+        description: An http(s) cache for all builds, or a grpc(s) one for Bazel's.
         type: string
         default: ""
     secrets:
       remote-headers:
         description: NAME=VALUE lines for the remote cache.
+        required: false
+      login:
+        description: USER:PASSWORD for a private index, whose address is written https://${FELLOE_LOGIN}@HOST/PATH.
         required: false
 
 defaults:
@@ -104,6 +107,7 @@ jobs:
           FLAGS: ${{ inputs.matrix-flags }}
           MISSING: ${{ inputs.missing }}
           PUBLISH: ${{ inputs.publish }}
+          FELLOE_LOGIN: ${{ secrets.login }}
         run: |
           if [[ $PUBLISH == true && -z $SITE ]]; then
             echo "::error::The input publish needs url, the address of this repository's Pages site."
@@ -156,6 +160,7 @@ jobs:
           CELL: ${{ matrix.flags }}
           PLATFORM: ${{ matrix.platform }}
           FLAGS: ${{ inputs.build-flags }}
+          FELLOE_LOGIN: ${{ secrets.login }}
           FELLOE_REMOTE_CACHE: ${{ inputs.remote-cache }}
           FELLOE_REMOTE_HEADERS: ${{ secrets.remote-headers }}
         run: |

@@ -27,10 +27,11 @@ def _pairs(path):
 
 
 class FakeGitHubJob:
-    def __init__(self, name, temp, inputs, matrix=None, env=None):
-        declared = WORKFLOW[True]["workflow_call"]["inputs"]  # YAML reads `on` as true.
-        inputs = {**{key: table.get("default", "") for key, table in declared.items()}, **inputs}
-        self.context = {"inputs": inputs, "matrix": matrix, "secrets": {"remote-headers": ""}}
+    def __init__(self, name, temp, inputs, matrix=None, env=None, secrets=None):
+        declared = WORKFLOW[True]["workflow_call"]  # YAML reads `on` as true.
+        inputs = {**{key: table.get("default", "") for key, table in declared["inputs"].items()}, **inputs}
+        secrets = {name: (secrets or {}).get(name, "") for name in declared["secrets"]}
+        self.context = {"inputs": inputs, "matrix": matrix, "secrets": secrets}
         self.steps = {step["name"]: step for step in WORKFLOW["jobs"][name]["steps"] if "run" in step}
         temp.mkdir()
         self.files = {f"GITHUB_{kind}": temp / kind for kind in ("OUTPUT", "ENV", "PATH", "STEP_SUMMARY")}

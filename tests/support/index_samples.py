@@ -1,5 +1,6 @@
 """Wheels, manifests and recipes for these tests, and a folder served over loopback."""
 
+import base64
 import hashlib
 import json
 import threading
@@ -100,12 +101,19 @@ class _Static(SimpleHTTPRequestHandler):
     def log_message(self, *arguments):
         self.server.paths.append(self.path)
 
+    def send_head(self):
+        login = self.server.login
+        if login and self.headers["Authorization"] != f"Basic {base64.b64encode(login.encode()).decode()}":
+            return self.send_error(401)
+        return super().send_head()
+
 
 @contextmanager
-def hosting(folder):
+def hosting(folder, login=""):
     """A static host. Yields a server with `url` and the `paths` asked of it."""
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(_Static, directory=folder)) as server:
         server.url, server.paths = f"http://127.0.0.1:{server.server_port}", []
+        server.login = login
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
             yield server

@@ -131,6 +131,23 @@ def test_a_job_for_windows_builds_on_linux_and_hands_its_tests_to_a_windows_runn
     assert f"!= '{without.outputs['windows']}'" in WORKFLOW["jobs"]["test-windows"]["if"]
 
 
+def test_the_github_jobs_reach_a_private_index_with_the_secret_login(tmp_path):
+    login, usual = "me:made-up-pass", SmallIndex(tmp_path / "usual")
+    SmallIndex(tmp_path / "private").sdist("ours")
+    with hosting(tmp_path / "private", login) as server:
+        address = server.url.replace("://", "://${FELLOE_LOGIN}@")
+        Path("requirements.txt").write_text(f"--extra-index-url {address}/simple\nours\n")
+        inputs = {"requirements": "requirements.txt", "build-flags": "--until fetch"}
+        inputs["matrix-flags"] = "--python 3.13 --platform linux-x86_64"
+        given = {"env": usual.env, "secrets": {"login": login}}
+        first = FakeGitHubJob("matrix", tmp_path / "1", inputs, **given)
+        first.run("List the jobs")
+        (cell,) = json.loads(first.outputs["jobs"])["include"]
+        built = FakeGitHubJob("build", tmp_path / "2", inputs, cell, **given).run("Build")
+    assert "ours 1.0" in built.stderr
+    assert "made-up-pass" not in first.outputs["jobs"] + built.stdout + built.stderr
+
+
 def test_afresh_leaves_the_site_unread(tmp_path, site):
     words = {"recipe": "labmaze", "url": site.pages, "publish": True, "afresh": True}
     FakeGitHubJob("matrix", tmp_path / "1", words, env=site.pip).run("List the jobs")
