@@ -13,6 +13,7 @@ from felloe.errors import UsageError, suggest
 from felloe.orchestration.request import BuildRequest, Pinning, SetRequest
 from felloe.pipeline.job import STEPS, Options
 from felloe.recipe.matrix import Request
+from felloe.system.command_line import mask_command_line
 from felloe.system.home import expand_home
 from felloe.system.report import Reporter
 from felloe.targets import VERSION_FLAGS
@@ -91,6 +92,7 @@ def _options(flags: RecipeFlags, out: str, until: str) -> Options:
             *flags.remote_header,
         ],
     )
+    mask_command_line()
     if remote and flags.offline:
         raise UsageError("--offline cannot use a remote service.", "Leave one of them out.")
     return Options(

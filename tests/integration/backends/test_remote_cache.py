@@ -19,7 +19,8 @@ pytestmark = pytest.mark.slow
 
 
 def test_another_machine_compiles_nothing_and_gets_the_same_bytes(tmp_path):
-    refuses_login = """["sh", "-c", "! grep -rs made-up-toke[n] /proc/self/environ .. --exclude-dir=env"]"""
+    places = "/proc/self/environ /proc/$PPID/cmdline .. --exclude-dir=env"
+    refuses_login = f"""["sh", "-c", "! grep -qrs made-up-toke[n] {places}"]"""
     project(settings=f"{OPENSSL}\nbuild.commands = [{refuses_login}]\nbuild.env.ROUND = '{uuid.uuid4()}'")
     with nginx_cache(tmp_path / "nginx", TOKEN) as url:
         first = build("digest", "linux-x86_64", f"--remote-cache={url}", LOGIN)
