@@ -42,6 +42,16 @@ def to_start(
     return {node: count for node, count in chosen.items() if node not in running}
 
 
+def in_turn(ready: Sequence[Node], waiting: Sequence[Node], followers: Collection[Node]) -> list[Node]:
+    """Leave out each cell that another of its lane precedes in `waiting`, which is in the order asked.
+
+    The first of a lane supplies an abi3 wheel to the rest, so it must be the same with any number of jobs.
+    """
+    firsts = {_lane(node): node for node in reversed(waiting)}
+    later = {*waiting} - {*firsts.values(), *followers}
+    return [node for node in ready if node not in later]
+
+
 def deal_spare_jobs(
     borrowers: Sequence[Node], in_use: Mapping[Node, int], host: Host, jobs: int | None
 ) -> dict[Node, int]:

@@ -25,13 +25,14 @@ from felloe.pipeline.prerequisites import Prerequisites
 from felloe.pipeline.products import product_of
 from felloe.pipeline.retry import Failure, Progress, Retries
 from felloe.pipeline.runner import Artifact, CellRunner, Claim, StepRecord
-from felloe.pipeline.schedule import other_pythons, to_start
+from felloe.pipeline.schedule import in_turn, other_pythons, to_start
 from felloe.pipeline.step_files import ArtifactFile
 from felloe.recipe.model import Purpose
 from felloe.store.cache import Cache
 from felloe.store.entries import Store
 from felloe.store.lock_file import Pin
 from felloe.store.pins import Pins
+from felloe.system.command_line import mask_command_line
 from felloe.system.report import Reporter
 from felloe.targets import host_platform
 from felloe.tools.fetcher import Fetcher
@@ -128,10 +129,11 @@ class Session:
         nodes = [node for node in graph if node in works or node in to_build]
         for node in nodes:
             needs_of(node.plan)  # A tool that cannot be had is refused before any cell starts.
-        if side_by_side and len(nodes) > 1 and (self.options.jobs or self.host.cores) > 1 and builds:
-            nodes = longest_first(nodes, self.fetcher)
+        mask_command_line()  # Planning has shown which parameters are secrets.
         until = {node: "repair" if node.is_untested else "verify" for node in to_build}
         run = _Run(self, nodes, dict(works), until, for_requirements)
+        if side_by_side and len(nodes) > 1 and (self.options.jobs or self.host.cores) > 1 and builds:
+            run.put_longest_first()
         return run.outcomes(side_by_side=side_by_side)
 
     def supplied(self, work: Callable[[], Value]) -> Value:
@@ -216,7 +218,7 @@ class _Run:
     ) -> None:
         self._session, self._works, self._build_until = session, works, build_until
         self._for_requirements = for_requirements
-        self._waiting, self._listed = nodes, set(nodes)
+        self._waiting, self._listed = nodes, dict.fromkeys(nodes)
         self._running: set[Node] = set()
         self._budget = Budget(session.host, session.options.jobs, session.fetcher.cache)
         self.ended: dict[Node, CellResult] = {}
@@ -225,6 +227,9 @@ class _Run:
         self._progress: dict[Node, Progress] = {}
         # Those that have little to compile, since another Python of theirs has been built.
         self._followers: set[Node] = set()
+
+    def put_longest_first(self) -> None:
+        self._waiting = longest_first(self._waiting, self._session.fetcher)
 
     def outcomes(self, *, side_by_side: bool) -> Iterator[Outcome]:
         """Yield each listed cell as it ends. A prerequisite's failure is that of the cells that need it."""
@@ -269,6 +274,10 @@ class _Run:
             if blocked := self._blocked(node):
                 self._waiting.remove(node)
                 return node, blocked
+        asked = [node for node in self._listed if node in pending and node not in self._running]
+        due = in_turn(ready, asked, self._followers)
+        # A lane's first cell may have stopped for something that needs a later one.
+        ready = due if due or self._running else ready
         if not workers or (not self._running and len(self._to_start(ready, {})) == 1):
             self._waiting.remove(ready[0])
             return ready[0], session.run_cell(self._task(ready[0], session.options.jobs))
