@@ -67,6 +67,8 @@ class Ccache:
             # Each cell has a folder of its own, which must not be part of an object's hash.
             "base_dir": workspace.folder,
             "hash_dir": "false",
+            # It checks only the headers that were read last time, and so misses a new one that shadows them.
+            "direct_mode": "false",
             # The compiler that it sees is a script.
             "compiler_check": f"string:{digest([dict(commands.programs), pins])}",
             "compiler_type": commands.family,
@@ -104,7 +106,7 @@ class Ccache:
 
     def hits(self) -> int:
         lines = self._log.read_text(errors="replace").splitlines() if self._log.exists() else []
-        return sum(line in ("direct_cache_hit", "preprocessed_cache_hit") for line in lines)
+        return lines.count("preprocessed_cache_hit")
 
     @property
     def _log(self) -> Path:

@@ -163,3 +163,69 @@ def test_later_extensions_are_compiled_ahead_and_never_from_a_stale_header(pytho
     # Two of the three that were compiled ahead were then found in the cache.
     assert (built[3]["compiled"], built[1]["compiled"]) == (5, 4)
     assert built[3]["sha256"] == built[1]["sha256"]
+
+
+def test_a_header_that_newly_shadows_another_is_not_missed_by_the_compilers_cache():
+    setup = """
+        from setuptools import Extension, setup
+        setup(py_modules=[], ext_modules=[Extension("digest", ["m.c"], ["own", "defaults"])])
+    """
+    files = {"m.c": SPEEDUPS + "#include <made.h>\nint answer(void) { return ANSWER; }\n", "setup.py": setup}
+    files |= {"defaults/made.h": "#define ANSWER 0", "own/README": ""}
+    settings = f'build.env.CCACHE_NAMESPACE = "{uuid.uuid4()}"'
+    for answer, more in ((0, {}), (42, {"own/made.h": "#define ANSWER 42"})):
+        call = f"import ctypes, digest; assert ctypes.CDLL(digest.__file__).answer() == {answer}"
+        project(settings=settings, files=files | more, call=call)
+        assert build("digest", "linux-x86_64")["verified"] == "tested"
+
+
+@pytest.mark.slow
+def test_rules_and_probes_behave_as_under_a_serial_make_and_a_plain_compiler():
+    makefile = "all: gen use\ngen:\n\tsleep 1; touch gen.h\nuse:\n\tcat gen.h\n"
+    cmake = """
+        cmake_minimum_required(VERSION 3.20)
+        project(outer NONE)
+        include(ExternalProject)
+        ExternalProject_Add(inner SOURCE_DIR ${CMAKE_SOURCE_DIR}/inner BUILD_IN_SOURCE 1
+          CONFIGURE_COMMAND "" INSTALL_COMMAND "")
+    """
+    checks = """
+        set -e
+        cmake -S outer -B made -G "Unix Makefiles"
+        cmake --build made
+        timeout 20 make endless
+        ninja -j2 | grep -x X=mine
+        if echo '#include <absent.h>' | $CC -Wno-error=implicit-int -x c -c - -o probe.o; then exit 1; fi
+    """
+    files = {"outer/CMakeLists.txt": cmake, "outer/inner/Makefile": makefile, "checks": checks}
+    files["Makefile"] = "endless:\n\twhile :; do echo y; done 2>&- | head -1\nshow:\n\t@echo X=$(X)\n"
+    files["build.ninja"] = "rule make\n  command = MAKEFLAGS=X=mine make show\nbuild last: make\n"
+    settings = 'build.commands = [["sh", "checks"]]\nbuild.requires = ["setuptools", "cmake", "ninja"]'
+    setup = 'from setuptools import *; setup(packages=[], ext_modules=[Extension("digest", ["m.c"])])'
+    project(settings=settings, files=files | {"m.c": SPEEDUPS, "setup.py": setup}, call="import digest")
+    assert build("digest", "linux-x86_64", "--jobs=3")["verified"] == "tested"
+
+
+@pytest.mark.slow
+def test_the_first_python_builds_an_abi3_wheel_though_more_waits_for_another():
+    setup = """
+        from setuptools import Extension, setup
+        module = Extension("digest", ["m.c"], py_limited_api=True)
+        setup(packages=[], ext_modules=[module], options={"bdist_wheel": {"py_limited_api": "cp310"}})
+    """
+    source = "#define Py_LIMITED_API 0x030A0000\n" + SPEEDUPS
+    source += "int built_with(void) { return PY_MINOR_VERSION; }\n"
+    call = "import ctypes, digest; assert ctypes.CDLL(digest.__file__).built_with() == 13"
+    project(settings="", files={"m.c": source, "setup.py": setup}, call=call)
+    index = SmallIndex(Path("index").absolute())
+    sha256 = index.sdist("user", builds_with=[], files={"long.c": "int a;"})
+    recipe = (
+        sdist_recipe(Path(), "user", sha256, 'depends = [{ recipe = "digest", for = "test" }]')
+        / "recipe.toml"
+    )
+    url = next(index.folder.glob("simple/user/*.tar.gz")).as_uri()
+    text = re.sub(r'pypi = ".*"', f'url = "{url}"', recipe.read_text())
+    # It must not be pure, or it would count as taking no time.
+    recipe.write_text(text.replace('["3.13"]', '["3.14"]').replace("wheel.native = false", ""))
+    result = felloe("build", "digest", "user", "--python=3.13,3.14", "--jobs=2", "--json")
+    assert [artifact["verified"] for artifact in result.json["artifacts"]] == ["tested"] * 3

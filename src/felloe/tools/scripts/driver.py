@@ -232,7 +232,7 @@ def _cpu_events(words: list[str], sources: list[str], output: str) -> list[str]:
 def _compiles_strictly(command: list[str]) -> bool:
     """Try a compile without a second attempt's lenient flags, since ccache may have it from the first."""
     strict = [word for word in command if not _LENIENT.fullmatch(word)]
-    if strict == command:
+    if strict == command or "-" in command:  # Standard input can be read only once.
         return False
     child = os.fork()
     if not child:

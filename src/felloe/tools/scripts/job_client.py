@@ -6,12 +6,14 @@ A run that the project wants serial stays so, since its rules may depend on thei
 from __future__ import annotations
 
 import os
+import signal
 import sys
 
 _FIRST_CLIENTS = {"make": (4, 4), "ninja": (1, 13)}
 _AUTH = "--jobserver-auth="
 # What MAKEFLAGS was before Ninja was given the jobserver in it.
 _BEFORE = "FELLOE_MAKEFLAGS"
+_MAKE_FAILED = 2
 
 
 def without_jobs(words: list[str]) -> tuple[list[str], str | None]:
@@ -50,15 +52,23 @@ def _run_with_free_jobs(program: str, words: list[str], fifo: str, most: int) ->
     except BlockingIOError:
         held = b""
     try:
-        code = os.spawnv(os.P_WAIT, program, [program, f"-j{len(held) + 1}", *words])
+        return _run(program, [f"-j{len(held) + 1}", *words])
     finally:
         os.write(tokens, held)
+
+
+def _run(program: str, words: list[str], env: dict[str, str] | None = None) -> int:
+    code = os.spawnve(os.P_WAIT, program, [program, *words], env or os.environ)
     return code if code >= 0 else 128 - code
 
 
 def main(*, kind: str, program: str, fifo: str, jobs: int) -> None:
-    if _BEFORE in os.environ:  # Below Ninja, a plain `make` would otherwise turn parallel.
-        os.environ["MAKEFLAGS"] = os.environ.pop(_BEFORE)
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and the rules would inherit that.
+        signal.signal(number, signal.SIG_DFL)
+    before, auth = os.environ.pop(_BEFORE, None), f"{_AUTH}fifo:{fifo}"
+    # Below Ninja, a plain `make` would otherwise turn parallel.
+    if before is not None and auth in os.environ.get("MAKEFLAGS", ""):
+        os.environ["MAKEFLAGS"] = before
     flags = os.environ.get("MAKEFLAGS", "")
     words, asked = without_jobs(sys.argv[1:])
     if kind == "make":
@@ -69,11 +79,15 @@ def main(*, kind: str, program: str, fifo: str, jobs: int) -> None:
         is_parallel = asked != "1" and not any(word.startswith(("-t", "--version")) for word in words)
     if not (is_parallel and os.path.exists(fifo)):
         os.execv(program, [program, *sys.argv[1:]])
-    if not _is_client(kind, program):
-        sys.exit(_run_with_free_jobs(program, words, fifo, min(jobs, int(asked or 0) or jobs)))
-    if kind == "ninja":
-        os.environ[_BEFORE] = flags
-    # Single letters come first in this variable, and assignments last, after "--".
-    options, dashes, assignments = f"{flags} ".partition("-- ")
-    os.environ["MAKEFLAGS"] = f"{options}-j{jobs} {_AUTH}fifo:{fifo} {dashes}{assignments}".rstrip()
-    os.execv(program, [program, *words])
+    if _is_client(kind, program):
+        # Single letters come first in this variable, and assignments last, after "--".
+        options, dashes, assignments = f"{flags} ".partition("-- ")
+        env = {**os.environ, "MAKEFLAGS": f"{options}-j{jobs} {auth} {dashes}{assignments}".rstrip()}
+        code = _run(program, words, {**env, _BEFORE: flags} if kind == "ninja" else env)
+    else:
+        code = _run_with_free_jobs(program, words, fifo, min(jobs, int(asked or 0) or jobs))
+    # There -j may be felloe's, by CMAKE_BUILD_PARALLEL_LEVEL, and reach an external project's serial rules.
+    if code == _MAKE_FAILED and kind == "make" and os.path.exists("CMakeCache.txt"):
+        print("felloe: make failed, and goes on with one job.", file=sys.stderr, flush=True)
+        code = _run(program, ["-j1", *words])
+    sys.exit(code)
