@@ -167,6 +167,8 @@ def http_timeout() -> float:
 
 def _pip(*words: str, **variables: str) -> str:
     environment = {**os.environ, **variables, "COLUMNS": "500", "NO_COLOR": "1", "PIP_QUIET": "0"}
+    if os.path.expanduser("~") == "~":  # pip does not start for a user without a home.
+        environment["HOME"] = "/nonexistent"
     output = Executor().capture([sys.executable, "-m", "pip", *words], environment)
     if output is None:
         raise MissingError(
