@@ -4,9 +4,12 @@ import email
 import os
 import zipfile
 
+from felloe.execution.executor import Executor
 from felloe.execution.logs import Log
-from felloe.host.machine import Host
+from felloe.host.machine import Host, detect_host
+from felloe.pipeline.job import Options
 from felloe.pipeline.plan import make_plan
+from felloe.pipeline.session import Session
 from felloe.recipe.loader import load_recipe
 from felloe.recipe.matrix import Request, expand
 from felloe.targets import LINUX_X86_64, host_platform, parse_platform
@@ -49,6 +52,12 @@ def python_with(requirements, folder, version="3.9"):
     fetcher, env = Fetcher.standalone(), {"PATH": os.defpath, "HOME": str(folder), "TMPDIR": str(folder)}
     prefix = conda_prefix("python", [pythons.python_spec(version)])
     python = uv.create_environment(folder / "env", prefix / "bin" / "python", env, Log())
-    pins = fetcher.package_pins(requirements, pythons.native_target(version, host_platform()))
-    uv.install({pin.file: fetcher.package_file(pin) for pin in pins}, python, env, Log())
+    target = pythons.native_target(version, host_platform())
+    wheels = supplied(fetcher, lambda: fetcher.wheels(fetcher.package_pins(requirements, target), target))
+    uv.install(wheels, python, Executor(), env, fetcher.cache)
     return python
+
+
+def supplied(fetcher, work):
+    """Do work that may first need an sdist built, as that of an old TensorFlow's wrapt."""
+    return Session(Options(), detect_host(), fetcher).supplied(work)

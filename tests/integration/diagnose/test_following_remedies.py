@@ -43,7 +43,7 @@ def follow_until_built(recipe, *words):
     """The kind of each remedy that it took."""
     kinds = []
     while True:
-        answer = felloe(*words, "--json", code=None).json
+        answer = felloe(*words, "--no-retry", "--json", code=None).json
         if not answer["failures"]:
             assert answer["artifacts"][0]["verified"] == "tested"
             return kinds

@@ -18,7 +18,7 @@ from felloe.tools.pythons import foreign_target
 from felloe.wheels.repair.wheel import repair_wheel
 from tests.support.cli import felloe
 from tests.support.published import published_wheel
-from tests.support.tensorflow import MINORS, plan, plans, python_with, requirements_of
+from tests.support.tensorflow import MINORS, plan, plans, python_with, requirements_of, supplied
 
 RELEASES = [release.version for release in load_recipe("tensorflow-text").recipe.releases]
 
@@ -52,7 +52,7 @@ def repaired(release, folder, platform="linux-x86_64"):
 
 def resolve(requirements, target, alone=False):
     fetcher = Fetcher.standalone()
-    pins = fetcher.package_pins(requirements, target, alone=alone)
+    pins = supplied(fetcher, lambda: fetcher.package_pins(requirements, target, alone=alone))
     return {pin.name: pin.version for pin in pins}
 
 
