@@ -89,6 +89,9 @@ def unpack_install_base(bazel: InstalledBazel) -> None:
     """Have Bazel unpack itself now, since a confined build may not write where it does."""
     if bazel.install_base and not bazel.install_base.exists():
         _start(bazel, str(bazel.executable))
+    # Bazel sets this mode where it finds another, as under a strict umask, and stops if it cannot.
+    if bazel.user_root.is_dir() and bazel.user_root.stat().st_mode & 0o777 != 0o755:
+        bazel.user_root.chmod(0o755)
 
 
 def install_base_locks(bazel: InstalledBazel) -> list[Path]:
