@@ -11,7 +11,7 @@ import pytest
 from tests.support.cli import ROOT, felloe
 from tests.support.isolation import NO_NETWORK
 from tests.support.server import serving, tar_of
-from tests.support.tensorflow import TEXTOPS, TEXTOPS_RECIPE
+from tests.support.tensorflow import TEXTOPS
 from tests.support.tiny import Tiny, depend_on, edit
 
 # Each with the schema of its recipes, lock files and bundles.
@@ -75,21 +75,14 @@ def test_its_labmaze_recipe_and_manifest(released):
     manifest = Path(f"{wheel}.manifest.json")
     written = json.loads(manifest.read_text())
     felloe("verify", released.recipes / "labmaze", "--wheel", wheel, "--locked", "--offline")
-    assert json.loads(manifest.read_text()) == {**written, "tests": {**written["tests"], "sandbox": "none"}}
+    assert json.loads(manifest.read_text()) == written
     assert [it["verified"] for it in felloe("index", "old", "--json").json["wheels"]] == ["tested"]
 
 
 @pytest.mark.slow
 def test_its_tensorflow_text_recipe_on_the_stand_in(released):
-    words = [
-        released.folder / TEXTOPS_RECIPE.relative_to(ROOT),
-        "--source",
-        TEXTOPS,
-        "--tf",
-        "2.8",
-        "--python",
-        "3.9",
-    ]
+    (recipe,) = released.folder.glob("tests/**/textops*/recipe.toml")  # Each release has its own place.
+    words = [recipe.parent, "--source", TEXTOPS, "--tf", "2.8", "--python", "3.9"]
     assert [it["verified"] for it in build_from_its_bundle(released, words)] == ["tested"]
     # The recipe that is bundled now asks for nothing that the old lock file lacks.
     felloe("build", *words, "--locked", "--offline", "--until=provision", env={"FELLOE_CACHE": "cache"})
