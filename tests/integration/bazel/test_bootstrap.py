@@ -68,13 +68,14 @@ def test_a_dist_archive_is_given_working_tools_and_flags(compiled, source_423, t
     shutil.copytree(ROOT / "recipes" / "bazel" / "hello", fake)
     shutil.copytree(source_423 / "scripts" / "bootstrap", fake / "scripts" / "bootstrap")
     (fake / "hello.cc").write_text("int main() { return std::numeric_limits<std::uint8_t>::min(); }\n")
-    (fake / "compile.sh").write_text(f"""
+    shutil.copy(compiled["path"], fake / "first-stage")  # The sandbox hides it where it lies.
+    (fake / "compile.sh").write_text("""
         set -ex
         "$JAVA_HOME/bin/javac" $BAZEL_JAVAC_OPTS -version 2>&1 | grep '^javac 11'
         python --version | grep 'Python 3.9'
         gcc --version | grep conda-forge
         test "$EMBED_LABEL" = 5.3.0
-        BAZEL={compiled["path"]}
+        BAZEL=$PWD/first-stage
         jdk=$(echo /usr/lib/jvm/java-17-openjdk-*)
         BAZEL_DIR_STARTUP_OPTIONS="--batch --nosystem_rc --server_javabase=$jdk"
         source scripts/bootstrap/bootstrap.sh
