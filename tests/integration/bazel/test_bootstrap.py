@@ -1,4 +1,4 @@
-"""Really compiles Bazel: about six minutes, and then never again while the tests' cache lasts."""
+"""Really compiles Bazel, once for all of these tests: about six minutes."""
 
 import json
 import os
