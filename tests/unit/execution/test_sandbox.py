@@ -90,6 +90,7 @@ def test_the_path_is_found_among_others(policy, tmp_path):
 
 def test_a_project_inside_the_systems_folders_is_hidden(policy):
     project = Path("/usr/share/doc")
+    policy = replace(policy, read=())  # A distribution's Python is at /usr, which the fixture allows whole.
     assert shell(policy, f"ls {project}")
     with pytest.raises(Refused):
         shell(replace(policy, hidden=(project,)), f"ls /usr/share/misc && ls {project}")
