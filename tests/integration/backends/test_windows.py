@@ -13,7 +13,9 @@ from pathlib import Path
 import pefile
 import pytest
 
+from felloe.execution.launcher import landlock
 from felloe.recipe.toml_text import toml_value
+from felloe.system.files import write_script
 from felloe.tools.emulators.wine import Wine
 from tests.conftest import TEST_CACHE
 from tests.integration.backends.test_backends import BACKENDS, CALL, SETUP, SPEEDUPS, failure, project
@@ -250,6 +252,22 @@ def test_without_wine_it_is_inspected_and_the_line_that_installs_wine_is_printed
     assert json.loads(manifest.read_text())["verified"] == "inspected"
 
 
+def test_a_wine_that_no_longer_starts_is_not_taken_for_a_faulty_wheel(wine):
+    """A fake wineserver, which fails after the real one has made the prefix."""
+    project(settings="", files=PLAIN, call="import digest")
+    wheel = build("digest", WINDOWS, python="3.13")["wheel"]
+    (manifest,) = Path("dist").glob("*.manifest.json")
+    before = manifest.read_text()
+    write_script(Path("broken/wineserver"), "#!/bin/sh\necho 'wineserver: no socket' >&2; exit 1\n")
+    env = {"PATH": f"{Path('broken').absolute()}:{environment()['PATH']}"}
+    recipe = Path("recipes/digest/recipe.toml")  # Other tests, so that the stored proof does not serve.
+    recipe.write_text(recipe.read_text().replace("import digest", "import digest, os"))
+    refused = felloe("verify", "digest", "--wheel", wheel, env=env, code=3)
+    assert "Wine does not start" in refused.err
+    assert "wineserver: no socket" in refused.err
+    assert manifest.read_text() == before
+
+
 def test_a_failing_test_fails_the_build_and_wine_sees_none_of_the_users_files(wine):
     secret = write_files(Path("mine").absolute(), {"secret": "made up"}) / "secret"
     project(settings="", files=PLAIN, call=f"import digest; print(open('Z:{secret}').read())")
@@ -274,6 +292,10 @@ def wait_until(condition, seconds):
         time.sleep(0.2)
 
 
+def landlock_allows_sockets():
+    return landlock._version() >= landlock._PATH_SOCKETS
+
+
 @pytest.mark.parametrize("sandbox", ["namespaces", "landlock", "none"])
 @pytest.mark.parametrize("is_killed", [False, True])
 def test_no_process_of_wines_outlives_felloe(is_killed, sandbox, wine):
@@ -286,6 +308,11 @@ def test_no_process_of_wines_outlives_felloe(is_killed, sandbox, wine):
     command = [*NO_NETWORK, *(without("namespaces") if sandbox == "landlock" else ())]
     command += [sys.executable, "-m", "felloe", "build", *cell, "--offline"]
     command += ["--no-sandbox"] if sandbox == "none" else []
+    if sandbox == "landlock" and not landlock_allows_sockets():
+        refused = subprocess.run(command, env=environment(), capture_output=True, text=True)
+        assert (refused.returncode, "Allow user namespaces" in refused.stderr) == (3, True), refused.stderr
+        wait_until(lambda: not processes_in(work / "digest-"), 1)
+        return
     with subprocess.Popen(command, env=environment()) as process:
         if is_killed:
             wait_until(lambda: any(work.glob("digest-*/tests/started")) or process.poll() is not None, 300)

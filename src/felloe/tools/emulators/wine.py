@@ -112,6 +112,10 @@ class Wine(Emulator):
 
         template = fetcher.install_tool("wine-prefix", wine.identity(), make_prefix).path
         shutil.copytree(template / "wine", work / "wine", symlinks=True)
+        # The prefix may have been made in another sandbox, or before Wine broke.
+        assert executor.policy
+        confined = replace(executor, policy=executor.policy.reading(*fetcher.tools))
+        _start([*session(work), "true"], confined, env, work)
         replace_interpreter(python, [wine.loader, _lay_out_environment(environment, home)])
         return session(work)
 
@@ -127,7 +131,7 @@ def _on_drive(path: Path) -> str:
 
 
 def _start(words: list[str], executor: Executor, env: Mapping[str, str], folder: Path) -> None:
-    """Run Wine for the first time, so that a Wine that does not work is not taken for a faulty wheel."""
+    """Run Wine before any test, so that a Wine that does not work is not taken for a faulty wheel."""
     try:
         executor.run(words, env=env, cwd=folder, timeout=_START_SECONDS)
     except CommandFailed as failure:
