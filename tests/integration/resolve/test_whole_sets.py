@@ -11,7 +11,17 @@ from packaging.pylock import Pylock
 
 from tests.support.cli import felloe
 from tests.support.isolation import NO_NETWORK
-from tests.support.sets import build, commit, install_as_printed, lacking, project, refusal, requirements, uv
+from tests.support.sets import (
+    build,
+    commit,
+    install_as_printed,
+    lacking,
+    project,
+    refusal,
+    requirements,
+    run,
+    uv,
+)
 from tests.support.small_index import sdist_recipe, source_tree
 
 HERE = "{}.{}".format(*sys.version_info)
@@ -63,6 +73,18 @@ def test_a_wheelhouse_of_every_kind_of_source_installs_with_no_index(index, env)
     assert len(Pylock.from_dict(tomllib.loads(Path("dist/pylock.toml").read_text())).packages) == 4
     uv({**env, **NOWHERE}, "pip", "install", "--offline", "--target=by-uv", "-r", "dist/pylock.toml")
     assert Path("by-uv/base.py").exists()
+
+
+@pytest.mark.slow
+def test_pip_installs_the_pylock_of_a_wheelhouse(index, env):
+    index.wheel("base")
+    index.sdist("plain", requires=["base"], code="import base")
+    requirements("plain")
+    build(env, "--wheelhouse", python=HERE)
+    run(sys.executable, "-m", "venv", "app")
+    run("app/bin/pip", "install", "pip==26.3.*")
+    run("app/bin/pip", "install", "-r", "dist/pylock.toml", env=NOWHERE)
+    run("app/bin/python", "-I", "-c", "import plain")
 
 
 @pytest.mark.slow
