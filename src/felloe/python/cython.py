@@ -121,10 +121,14 @@ def _run_cython(file: Generated, workspace: Workspace, *, keeps_old_meaning: boo
     words = [f"-{file.language_level}", *([] if file.path.endswith(".c") else ["--cplus"])]
     words += ["--module-name", file.module] if file.module else []
     words += ["-X", _DIRECTIVES_OF_0_29] if keeps_old_meaning else []
+    words += ["-o", f"./{file.path}", f"./{file.source}"]
     output = workspace.tree / file.path
     before = output.read_bytes()
-    try:
-        workspace.run([workspace.python, "-m", "cython", *words, "-o", f"./{file.path}", f"./{file.source}"])
-    except CommandFailed:  # It may need folders or files that only setup.py knows of.
-        output.unlink(missing_ok=True)
-        output.write_bytes(before)
+    # `cimport name` may mean the .pxd beside it. That folder comes second, since it could hide a package.
+    for includes in ([], ["-I", f"./{PurePosixPath(file.source).parent}"]):
+        with suppress(CommandFailed):
+            workspace.run([workspace.python, "-m", "cython", *includes, *words])
+            return
+    # It may need folders or files that only setup.py knows of.
+    output.unlink(missing_ok=True)
+    output.write_bytes(before)
