@@ -79,6 +79,8 @@ def test_a_download_is_refused_and_named():
         said = failure()
     assert f"tried to download {url}, and has no network" in said
     assert f'source = [{{ url = "{url}", sha256' in said
+    assert "cause [network-unreachable]: The build tries to download a file" in said
+    assert "build-script-error" not in said
     assert server.requests == []
 
 
