@@ -79,7 +79,7 @@ class Retries:
     def __init__(self, plan: Plan, options: Options, fetcher: Fetcher, progress: Progress | None) -> None:
         self._plan, self._options, self._fetcher = plan, options, fetcher
         # Nobody wrote it, so it has no choices that felloe must respect.
-        self._is_draft = plan.loaded.path.resolve().is_relative_to(fetcher.cache.area("store").resolve())
+        self._is_draft = plan.loaded.is_draft_in(fetcher.cache.area("store"))
         # Whether the command's indexes may be asked about it.
         self._is_listed = self._is_draft and bool(plan.spec.source[0].pypi) and not plan.loaded.has_own_index
         self._may_ask = not (fetcher.pins.locked or fetcher.offline)

@@ -174,7 +174,8 @@ class CellRunner:
         resolved, inputs, prepared = self.unkeyed_step("provision", lambda: self._provision(is_checked))
         if "build" not in wanted:
             return None
-        building = self.step("build", lambda: build.build(inputs, job, prepared))
+        is_draft = self.plan.loaded.is_draft_in(job.fetcher.cache.area("store"))
+        building = self.step("build", lambda: build.build(inputs, job, prepared, is_draft=is_draft))
         built, repair_result = building.value.result, None
         artifact = ArtifactFile(building.value.folder / built.file, built.sha256)
         if "repair" not in wanted:

@@ -127,14 +127,12 @@ class Compilation:
         if libraries := _libraries(workspace):
             self.toolchain.refuse_link(output, libraries)
 
-    def refuse_sources(self, workspace: Workspace) -> None:
-        """After a build, refuse the files that the toolchain cannot compile rightly."""
+    def sources(self, workspace: Workspace) -> list[Path]:
+        """After a build, return the files that it compiled."""
         made = (line.split("\t")[2:] for line in workspace.drivers.noted("made"))
         sources = (Path(source).resolve() for sources in made for source in sources)
         folder = workspace.folder.resolve()
-        self.toolchain.refuse_sources(
-            path for path in sources if path.is_relative_to(folder) and path.is_file()
-        )
+        return [path for path in sources if path.is_relative_to(folder) and path.is_file()]
 
     def require_baseline(self, workspace: Workspace) -> None:
         """Refuse a module that has no file for an older CPU, and so cannot choose its code as it runs."""

@@ -19,6 +19,7 @@ from felloe.errors import FelloeError
 from felloe.execution.logs import CommandFailed
 from felloe.execution.refusals import refused_downloads
 from felloe.findings import Finding
+from felloe.python.argument_formats import broken_calls
 from felloe.python.compilation import Compilation
 from felloe.python.cython import regenerate
 from felloe.python.frontend import BACKEND_FILES, Frontend, Settings, has_backend
@@ -206,7 +207,7 @@ class Packager:
             raise failure
         if self.compilation:
             self.compilation.require_baseline(workspace)
-            self.compilation.refuse_sources(workspace)
+            self.compilation.toolchain.refuse_sources(self.compilation.sources(workspace))
         return artifact
 
     def remarks(self, workspace: Workspace) -> Remarks:
@@ -216,6 +217,12 @@ class Packager:
         if refused := refused_downloads(workspace.policy, self.output):
             notes.append(f"The build was refused {listed(refused)}, and went on without.")
         return Remarks(self.compilation.compiled(workspace) if self.compilation else 0, tuple(notes))
+
+    def broken_calls(self, artifact: Path, workspace: Workspace) -> list[str]:
+        """Return the calls of Python's that the source makes as only an older Python allows."""
+        if not self.compilation or artifact.suffix != ".whl":
+            return []
+        return broken_calls(self.compilation.sources(workspace), artifact, self.target.python)
 
     @property
     def _platform_name(self) -> str:

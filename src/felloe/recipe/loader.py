@@ -76,6 +76,10 @@ class LoadedRecipe(RecipeFiles):
     # Whether the set ties its package to one index, so that no other may hear its name.
     has_own_index: bool = False
 
+    def is_draft_in(self, store: Path) -> bool:
+        """Return whether felloe wrote it, for a package that has no recipe."""
+        return self.path.resolve().is_relative_to(store.resolve())
+
 
 def load_recipe(name: str, *, table: dict[str, Any] | None = None) -> LoadedRecipe:
     """Load a recipe by its name or path. `table` stands in for its own file, to try an edit before saving."""

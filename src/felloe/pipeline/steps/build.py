@@ -8,6 +8,7 @@ import msgspec
 
 from felloe.bazel.logs import count_compiles
 from felloe.builders.base import Gathered
+from felloe.errors import FelloeError
 from felloe.pipeline.job import Job
 from felloe.pipeline.keys import Done, KeyedStep, Stored
 from felloe.pipeline.manifest import UNCONFINED, ThirdParty
@@ -34,6 +35,7 @@ class Built(msgspec.Struct, frozen=True):
     patch_misses: dict[str, tuple[str, ...]]
     backend_packages: Pinned
     warnings: tuple[str, ...]
+    broken_calls: tuple[str, ...]
     sandbox: str
 
 
@@ -50,7 +52,7 @@ def prepare(inputs: BuildInputs, job: Job, *, for_offline: bool = False) -> Prep
     return ready, ready.builder.gather_downloads(ready.workspace, for_offline=for_offline)
 
 
-def build(inputs: BuildInputs, job: Job, prepared: Prepared | None) -> Done[Stored[Built]]:
+def build(inputs: BuildInputs, job: Job, prepared: Prepared | None, *, is_draft: bool) -> Done[Stored[Built]]:
     def make(folder: Path) -> Built:
         ready, gathered = prepared or prepare(inputs, job)
         artifact = ready.builder.run(ready.workspace)
@@ -63,6 +65,7 @@ def build(inputs: BuildInputs, job: Job, prepared: Prepared | None) -> Done[Stor
             compiled=compiles.local + compiles.remote + remarks.compiled,
             backend_packages=gathered.packages,
             warnings=remarks.warnings,
+            broken_calls=tuple(ready.builder.packager.broken_calls(artifact, ready.workspace)),
             sandbox=ready.workspace.policy.sandbox or UNCONFINED,
             compiled_remotely=compiles.remote,
             downloads=gathered.downloads,
@@ -82,7 +85,19 @@ def build(inputs: BuildInputs, job: Job, prepared: Prepared | None) -> Done[Stor
     warn_of_misses(done.value.result.patch_misses, job)
     for warning in done.value.result.warnings:
         job.reporter.warn(warning)
+    if calls := done.value.result.broken_calls:
+        _report_broken(calls, job, is_draft=is_draft)
     return done
+
+
+def _report_broken(calls: Sequence[str], job: Job, *, is_draft: bool) -> None:
+    """A draft's only test is an import, which these pass. A recipe's author may know them to be unused."""
+    more = [f"There are {len(calls)} such calls."] if len(calls) > 1 else []
+    message = "\n".join(["The wheel has functions that fail on this Python when called.", calls[0], *more])
+    fix = "Use a newer release or an older Python, or patch the source in a recipe."
+    if is_draft:
+        raise FelloeError(message, f"{fix} With any recipe, this is only a warning.")
+    job.reporter.warn(message, fix)
 
 
 def _keep_libraries(tree: Path, names: Sequence[str], folder: Path) -> dict[str, str]:
