@@ -15,6 +15,7 @@ _CALL = re.compile(
 )
 _COMMENT_OR_TEXT = re.compile(r"""/\*.*?\*/|//[^\n]*|("(?:\\.|[^"\\\n])*"|'"')""", re.DOTALL)
 _CONDITIONAL = re.compile(r"^[ \t]*#[ \t]*(if|endif)", re.MULTILINE)
+_INTEGER = r"int|long|unsigned(?!\s+long)|\w*size_t"
 # A shorter text is in most binaries by chance.
 _TELLING_LENGTH = 4
 
@@ -85,7 +86,7 @@ def _has_int_length(call: re.Match[str]) -> bool:
     lengths = (argument for taker, argument in zip(takers, arguments, strict=False) if taker == "#")
     function = call.string[: call.start()].rpartition("\n}")[2]
     for length in filter(None, (re.match(r"\s*&\s*(\w+)\s*(?:\)|$)", argument) for argument in lengths)):
-        types = re.findall(rf"\b(int|unsigned|\w*size_t|long)\b[^;(){{}}]*\b{length[1]}\b", function)
+        types = re.findall(rf"\b({_INTEGER})\b[^;(){{}}]*\b{length[1]}\b", function)
         if types and set(types) <= {"int", "unsigned"}:
             return True
     return False

@@ -65,6 +65,7 @@ RENAMED = "#define PyArg_ParseTuple _PyArg_ParseTuple_SizeT\n"
         (NARROW, "3.10 3.11 3.12 3.13 3.14t"),
         (KEYWORDS, "3.10 3.11 3.12 3.13 3.14t"),
         (NARROW.replace("int n", "Py_ssize_t n"), "3.10 3.11 3.12"),
+        (NARROW.replace("int n", "unsigned long int n"), "3.10 3.11 3.12"),
         (EITHER, "3.10 3.11 3.12"),
         ('Py_BuildValue("(y#u)", text, 1, text);', "3.10 3.11 3.12"),
         (f"#define PY_SSIZE_T_CLEAN\n{RENAMED}{NARROW}", ""),
