@@ -138,9 +138,9 @@ def test_warm_remote_cache_runs_no_compile(tmp_path):
 def test_compiles_run_on_the_remote_worker(tmp_path):
     (local,) = build()
     with buildbox_executor(tmp_path / "worker") as url:
-        (remote,) = build(
-            "--remote-executor", url, env={"FELLOE_CACHE": cache_with_downloads(tmp_path / "cache")}
-        )
+        env = {"FELLOE_CACHE": cache_with_downloads(tmp_path / "cache")}
+        # Now and then buildbox deadlocks as it forks for an action, and Bazel waits for it without end.
+        (remote,) = build("--remote-executor", url, env=env, prefix=("timeout", "15m"))
     assert remote["compiled"] == remote["compiled_remotely"] > 20
     # The worker has a compiler and a linker of its own in /usr, which would give other bytes.
     assert remote["sha256"] == local["sha256"]
