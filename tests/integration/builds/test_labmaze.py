@@ -139,7 +139,7 @@ def test_compiles_run_on_the_remote_worker(tmp_path):
     (local,) = build()
     with buildbox_executor(tmp_path / "worker") as url:
         env = {"FELLOE_CACHE": cache_with_downloads(tmp_path / "cache")}
-        # Now and then buildbox deadlocks as it forks for an action, and Bazel waits for it without end.
+        # buildbox can deadlock as it forks for an action, and Bazel waits for it without end.
         (remote,) = build("--remote-executor", url, env=env, prefix=("timeout", "15m"))
     assert remote["compiled"] == remote["compiled_remotely"] > 20
     # The worker has a compiler and a linker of its own in /usr, which would give other bytes.
